@@ -1,0 +1,54 @@
+package main
+
+import (
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+var (
+	wordcount = &workload{name: "wordcount", job: "wordcount", input: textInput, partitions: 12}
+	sorting   = &workload{name: "sort", job: "sort", input: recordsInput, partitions: 12, sorts: true}
+	grep      = &workload{name: "grep", job: "grep", input: textInput, partitions: 12, pattern: `spin_lock_irq[a-z]*\(`}
+	tiny      = &workload{name: "tiny", job: "wordcount", input: tinyInput, partitions: 2}
+	spilling  = &workload{name: "spill", job: "sort", input: spillInput, sorts: true}
+	idling    = &workload{name: "idle"}
+)
+
+var (
+	shoal  = &product{"shoal", buildShoal, shoalVersion}
+	spark  = &product{"spark", buildJavaJobs, sparkVersion}
+	hadoop = &product{"hadoop", buildJavaJobs, hadoopVersion}
+	duckdb = &product{"duckdb", installRivals, duckdbVersion}
+
+	products = []*product{shoal, spark, hadoop, duckdb}
+)
+
+var (
+	shoalLocal    = &engine{"Shoal local", shoal, []api{{run: runShoalLocally()}}}
+	shoalBounded  = &engine{"Shoal in 256MiB", shoal, []api{{run: runShoalLocally("--memory", "256MiB")}}}
+	shoalOneCopy  = &engine{"Shoal cluster, 1 copy", shoal, []api{{run: runShoalCluster("--copies", "1")}}}
+	shoalCluster  = &engine{"Shoal cluster", shoal, []api{{run: runShoalCluster()}}}
+	shoalIdle     = &engine{"Shoal peers", shoal, []api{{run: runShoalIdle}}}
+	sparkLocal    = &engine{"Spark local[2]", spark, sparkAPIs(runSparkLocally)}
+	sparkCluster  = &engine{"Spark standalone", spark, sparkAPIs(runSparkStandalone)}
+	hadoopLocal   = &engine{"Hadoop", hadoop, []api{{run: runHadoop}}}
+	duckdbSession = &engine{"DuckDB", duckdb, []api{{run: runDuckDB}}}
+)
+
+var cases = []benchCase{
+	{"local/wordcount", wordcount, shoalLocal, []target{speedup{4, sparkLocal}, speedup{2, duckdbSession}, speedup{10, hadoopLocal}}},
+	{"local/sort", sorting, shoalLocal, []target{speedup{4, sparkLocal}, speedup{2, duckdbSession}, speedup{10, hadoopLocal}}},
+	{"local/grep", grep, shoalLocal, []target{speedup{4, sparkLocal}, speedup{2, duckdbSession}}},
+	{"cluster1/wordcount", wordcount, shoalOneCopy, []target{speedup{3, sparkCluster}}},
+	{"cluster1/sort", sorting, shoalOneCopy, []target{speedup{3, sparkCluster}}},
+	{"cluster1/grep", grep, shoalOneCopy, []target{speedup{3, sparkCluster}}},
+	{"cluster3/wordcount", wordcount, shoalCluster, []target{speedup{2, sparkCluster}}},
+	{"cluster3/sort", sorting, shoalCluster, []target{speedup{2, sparkCluster}}},
+	{"cluster3/grep", grep, shoalCluster, []target{speedup{2, sparkCluster}}},
+	// DuckDB is here only to give Shoal's output something to agree with.
+	{"local/tiny", tiny, shoalLocal, []target{timeLimit(50 * time.Millisecond), speedup{against: duckdbSession}}},
+	{"cluster3/tiny", tiny, shoalCluster, []target{speedup{10, sparkCluster}}},
+	{"memory/idle", idling, shoalIdle, []target{memoryLimit(60 * humanize.MiByte)}},
+	{"memory/sort", spilling, shoalBounded, []target{memoryLimit(320 * humanize.MiByte)}},
+}

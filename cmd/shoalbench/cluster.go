@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"time"
+)
+
+const (
+	clusterSize = 3 // Shoal's peers, and Spark's workers
+	idleTime    = 5 * time.Second
+)
+
+// A cluster is Shoal peers on loopback that serve a single run.
+type cluster struct {
+	series *series
+	homes  []string
+	peers  []*process
+}
+
+// runShoalCluster gives each run new peers: old ones would hold the output's
+// blocks already, and skip storing them.
+func runShoalCluster(flags ...string) runner {
+	return func(ctx context.Context, s *series) error {
+		for range s.runs {
+			if err := withCluster(ctx, s, func(c *cluster) error { return c.timeJob(ctx, flags) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// runShoalIdle records each peer's resident size as a trial.
+func runShoalIdle(ctx context.Context, s *series) error {
+	return withCluster(ctx, s, func(c *cluster) error {
+		if err := sleep(ctx, idleTime); err != nil {
+			return err
+		}
+		for _, peer := range c.peers {
+			resident, err := procBytes(fmt.Sprintf("/proc/%d/status", peer.cmd.Process.Pid), "VmRSS")
+			if err != nil {
+				return peer.explain(err)
+			}
+			s.record(trial{memory: resident})
+		}
+		return nil
+	})
+}
+
+func withCluster(ctx context.Context, s *series, use func(*cluster) error) error {
+	return inTempDir(s.work, func(dir string) error {
+		c := &cluster{series: s}
+		defer func() { stopAll(c.peers) }()
+		if err := c.form(ctx, dir); err != nil {
+			return err
+		}
+		return use(c)
+	})
+}
+
+func (c *cluster) form(ctx context.Context, dir string) error {
+	if err := c.addPeer(ctx, dir); err != nil {
+		return err
+	}
+	token, err := capture(c.command(ctx, 0, "invite"), c.series.logFor("invite"))
+	if err != nil {
+		return err
+	}
+	for len(c.peers) < clusterSize {
+		if err := c.addPeer(ctx, dir, "--join", token); err != nil {
+			return err
+		}
+	}
+	for i, peer := range c.peers {
+		if err := peer.await(ctx, "all peers to be up", func() bool { return c.seenUp(ctx, i) == clusterSize }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) addPeer(ctx context.Context, dir string, flags ...string) error {
+	i := len(c.peers)
+	name := fmt.Sprint("peer", i)
+	c.homes = append(c.homes, filepath.Join(dir, name))
+	up := []string{"up", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--slots", strconv.Itoa(c.series.slots)}
+	peer, err := start(c.command(ctx, i, append(up, flags...)...), c.series.logFor(name))
+	if err != nil {
+		return err
+	}
+	c.peers = append(c.peers, peer)
+	return peer.await(ctx, name+" to start", func() bool { return c.seenUp(ctx, i) > 0 })
+}
+
+// seenUp counts the peers that one of them sees up: none, until it answers.
+func (c *cluster) seenUp(ctx context.Context, peer int) int {
+	var listed []struct {
+		State string `json:"state"`
+	}
+	printed, err := capture(c.command(ctx, peer, "peers", "--json"), c.series.logFor("peers"))
+	if err != nil || json.Unmarshal([]byte(printed), &listed) != nil {
+		return 0
+	}
+	up := 0
+	for _, p := range listed {
+		if p.State == "up" {
+			up++
+		}
+	}
+	return up
+}
+
+func (c *cluster) timeJob(ctx context.Context, flags []string) error {
+	s := c.series
+	if err := runLogged(c.command(ctx, 0, "put", s.input(), "/in"), s.logFor("put")); err != nil {
+		return err
+	}
+	if err := settle(ctx, collect(c.homes, func(home string) string { return filepath.Join(home, "blocks") })...); err != nil {
+		return err
+	}
+	job, err := timeProcess(c.command(ctx, 0, runArgs(s.workload, "shoal:/in", "shoal:/out", flags)...), s.logFor("job"))
+	if err != nil {
+		return err
+	}
+	var output digester
+	cat := c.command(ctx, 0, "cat", "/out")
+	cat.Stdout = &output
+	if err := runLogged(cat, s.logFor("cat")); err != nil {
+		return err
+	}
+	output.endFile()
+	// The command's memory says nothing about the peers', so it is left out.
+	s.record(trial{elapsed: job.elapsed, output: output.digest})
+	return nil
+}
+
+func (c *cluster) command(ctx context.Context, peer int, args ...string) *exec.Cmd {
+	return shoalCommand(ctx, c.series, c.homes[peer], args...)
+}

@@ -1,0 +1,23 @@
+// Shoalbench runs Shoal and its rivals on the same data in one run, compares
+// their outputs, and prints the ratios against the targets as a Markdown table.
+//
+//	go run ./cmd/shoalbench
+//	go run ./cmd/shoalbench --only local/sort --engines shoal
+//
+// It first installs and generates whatever the chosen cases lack, which needs
+// the network. It then runs itself again in a network namespace that has only
+// loopback, and measures there. That takes Linux.
+//
+// The comparison leans towards the rivals. A rival's time is the best warm run
+// of its fastest API, measured inside a session that has already run the job
+// once; Hadoop, which has no session, gets its best whole process. Shoal's time
+// is the median of whole command-line processes, and each cluster run has new
+// peers, so that deduplication cannot skip work. The rivals are tuned for two
+// cores while Shoal uses all it finds: on a larger machine, run the benchmark
+// under "taskset -c 0,1".
+//
+// The exit status is 1 if an engine fails or outputs disagree, and 2 for wrong
+// usage. A missed target only shows in the table.
+//
+// Workloads, engines and cases are tables in cases.go.
+package main

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"path/filepath"
+)
+
+// An input is a file that workloads read.
+type input struct {
+	path     func(*bench) string
+	generate func(ctx context.Context, b *bench, path string) error
+}
+
+var (
+	textInput    = &input{textPath, generateText}
+	recordsInput = &input{recordsPath, generateRecords}
+	tinyInput    = &input{tinyPath, generateTiny}
+	spillInput   = &input{spillPath, generateSpill}
+)
+
+func textPath(b *bench) string {
+	if b.text != "" {
+		return b.text
+	}
+	return b.path("data", "text.txt")
+}
+
+func recordsPath(b *bench) string {
+	if b.records != "" {
+		return b.records
+	}
+	return b.path("data", "sort.txt")
+}
+
+// tinyPath keeps the start of a substituted text from posing as the usual one's.
+func tinyPath(b *bench) string {
+	if b.text != "" {
+		return filepath.Join(b.scratch, "tiny.txt")
+	}
+	return b.path("data", "tiny.txt")
+}
+
+// spillPath is temporary, as the file is large and quick to make.
+func spillPath(b *bench) string { return filepath.Join(b.scratch, "spill.txt") }
+
+func (b *bench) provide(ctx context.Context, in *input) error {
+	return b.createMissing(in.path(b), func(draft string) error { return in.generate(ctx, b, draft) })
+}
+
+// createMissing has create write a draft, in an empty folder that is its to
+// use, so that an interrupted set-up leaves nothing at path.
+func (b *bench) createMissing(path string, create func(draft string) error) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	log.Printf("making %s", path)
+	return inTempDir(b.scratch, func(dir string) error {
+		draft := filepath.Join(dir, filepath.Base(path))
+		if err := create(draft); err != nil {
+			return fmt.Errorf("making %s: %w", path, err)
+		}
+		return os.Rename(draft, path)
+	})
+}
