@@ -1,0 +1,173 @@
+// Package dht knows who is in the cluster and who is nearest to a key.
+//
+// A Node is a libp2p host that answers admitted peers only. Every node knows
+// all members from the ledger and ranks them locally, by Kademlia's distance;
+// Kademlia itself finds peers whose addresses have changed. Higher layers
+// register their protocols and kinds of record between Open and Start.
+package dht
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	kad "github.com/libp2p/go-libp2p-kad-dht"
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/protocol"
+	"github.com/multiformats/go-multiaddr"
+
+	"github.com/shoalmr/shoal/dht/ledger"
+	"github.com/shoalmr/shoal/dht/member"
+	"github.com/shoalmr/shoal/dht/rpc"
+)
+
+// lookupTime bounds a Kademlia look-up, which silent peers can stretch to 30 s.
+const lookupTime = 2 * time.Second
+
+// Config describes one peer.
+type Config struct {
+	Identity   member.Identity
+	Contacts   []member.Contact // dialled until the ledger names other peers
+	Listen     []multiaddr.Multiaddr
+	Name       string
+	Slots      int
+	LedgerPath string
+	Log        *slog.Logger
+}
+
+// Node is one peer's presence in the cluster.
+type Node struct {
+	config   Config
+	host     host.Host
+	kad      *kad.IpfsDHT
+	roster   *roster
+	endpoint *rpc.Endpoint
+	ledger   *ledger.Ledger
+	exchange *ledger.Exchange
+	sponsor  sponsor
+
+	record  atomic.Pointer[ledger.Record] // this peer's own
+	running atomic.Int64
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	mu         sync.Mutex // orders spawn against Close
+	background sync.WaitGroup
+}
+
+// Open loads the ledger and builds the host. Nothing is heard or sent before Start.
+func Open(config Config) (_ *Node, err error) {
+	n := &Node{config: config, roster: newRoster(config.Log)}
+	n.ctx, n.stop = context.WithCancel(context.Background())
+	defer func() {
+		if err != nil {
+			_ = n.Close()
+		}
+	}()
+	if n.host, err = newHost(config.Identity.Key, config.Listen, n.roster.admitted); err != nil {
+		return nil, err
+	}
+	n.roster.host = n.host
+	n.endpoint = rpc.NewEndpoint(n.host, n.roster, config.Log)
+	if n.ledger, err = ledger.Open(config.LedgerPath); err != nil {
+		return nil, err
+	}
+	if err = n.loadPeers(); err != nil {
+		return nil, err
+	}
+	n.exchange = ledger.NewExchange(n.ledger, n.endpoint, n.View)
+	helloProtocol.Serve(n.endpoint, n.handleHello)
+	joinProtocol.Serve(n.endpoint, n.handleJoin)
+	pingMethod.Handle(n.endpoint, n.handlePing)
+	n.host.Network().Notify(&network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected})
+	return n, nil
+}
+
+// Start listens, announces this peer and makes a first attempt to reach the others.
+func (n *Node) Start(ctx context.Context) (err error) {
+	// Peers that dial the moment the port opens must find a record to be shown.
+	if err := n.announce(n.View().Peer(n.ID()).Addrs); err != nil {
+		return err
+	}
+	for _, addr := range n.config.Listen {
+		if err := n.host.Network().Listen(addr); err != nil {
+			return fmt.Errorf("listen on %s: %w", addr, err)
+		}
+	}
+	if err := n.announceAddresses(); err != nil {
+		return err
+	}
+	n.kad, err = kad.New(n.host, kad.Mode(kad.ModeServer), kad.DisableProviders(), kad.DisableValues(),
+		kad.ProtocolPrefix(protocol.ID(rpc.Prefix+"/"+n.config.Identity.Cluster.String())))
+	if err != nil {
+		return err
+	}
+	n.meetContacts(ctx)
+	n.Survey(ctx, n.neighbours())
+	n.spawn(n.watch)
+	return nil
+}
+
+// Close leaves the network and closes the ledger.
+func (n *Node) Close() (err error) {
+	n.mu.Lock()
+	n.stop()
+	n.mu.Unlock()
+	if n.kad != nil {
+		err = n.kad.Close()
+	}
+	if n.host != nil {
+		err = errors.Join(err, n.host.Close())
+		n.endpoint.Close()
+	}
+	n.background.Wait()
+	if n.ledger != nil {
+		err = errors.Join(err, n.ledger.Close())
+	}
+	return err
+}
+
+// ID returns this peer's ID.
+func (n *Node) ID() peer.ID { return n.config.Identity.Key.ID }
+
+// View returns the cluster as this peer sees it now.
+func (n *Node) View() member.View { return n.roster.View() }
+
+// Changed returns a channel that is closed when the view next changes.
+func (n *Node) Changed() <-chan struct{} { return n.roster.changes() }
+
+// Endpoint returns the means to call other peers and to answer them.
+func (n *Node) Endpoint() *rpc.Endpoint { return n.endpoint }
+
+// Ledger returns this peer's copy of the cluster's records.
+func (n *Node) Ledger() *ledger.Ledger { return n.ledger }
+
+// Log returns the peer's log.
+func (n *Node) Log() *slog.Logger { return n.config.Log }
+
+// AddLoad changes the count of running tasks that this peer reports.
+func (n *Node) AddLoad(tasks int) { n.running.Add(int64(tasks)) }
+
+// Lookup asks Kademlia for the other peers nearest a key. It is slow beside
+// View.Nearest, but reaches peers that this one has lost track of.
+func (n *Node) Lookup(ctx context.Context, key string) []peer.ID {
+	ctx, cancel := context.WithTimeout(ctx, lookupTime)
+	defer cancel()
+	found, _ := n.kad.GetClosestPeers(ctx, key) // at the deadline it returns the best so far
+	return found
+}
+
+// spawn runs fn in the background; Close cancels it and waits for it.
+func (n *Node) spawn(fn func(context.Context)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ctx.Err() == nil {
+		n.background.Go(func() { fn(n.ctx) })
+	}
+}

@@ -1,0 +1,183 @@
+package dht
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/host"
+	"github.com/libp2p/go-libp2p/core/network"
+	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/libp2p/go-libp2p/core/peerstore"
+	"github.com/libp2p/go-libp2p/p2p/net/swarm"
+
+	"github.com/shoalmr/shoal/dht/member"
+)
+
+// inUseTag keeps a connection from being trimmed.
+const inUseTag = "shoal/in-use"
+
+// roster keeps the view: who has been admitted, and who is up. A peer is
+// taken to be up until this one finds otherwise.
+type roster struct {
+	host host.Host
+	log  *slog.Logger
+	view atomic.Pointer[member.View]
+
+	mu      sync.Mutex
+	changed chan struct{}
+	links   map[peer.ID]*link
+}
+
+// link is what is known of the way to one admitted peer.
+type link struct {
+	neighbour bool
+	uses      int // open streams
+	heard     time.Time
+	roundTrip time.Duration // smoothed
+	running   int           // tasks, as last reported
+
+	busy     bool      // a probe or redial is under way
+	asked    time.Time // when an unanswered probe was sent
+	due      time.Time // when the next is to start
+	failures int       // redials in a row
+	pulling  bool
+}
+
+func (l *link) watched() bool { return l.neighbour || l.uses > 0 }
+
+// patience is how long the peer may stay silent, stretched for a slow link.
+func (l *link) patience() time.Duration { return silenceLimit + 4*l.roundTrip }
+
+func newRoster(log *slog.Logger) *roster {
+	r := &roster{log: log, changed: make(chan struct{}), links: map[peer.ID]*link{}}
+	r.view.Store(&member.View{})
+	return r
+}
+
+func (r *roster) View() member.View { return *r.view.Load() }
+
+func (r *roster) changes() <-chan struct{} {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.changed
+}
+
+// admit adds a peer, or updates its profile.
+func (r *roster) admit(p member.Peer) {
+	if p.ID != r.host.ID() {
+		r.host.Peerstore().UpdateAddrs(p.ID, peerstore.PermanentAddrTTL, 0)
+		r.host.Peerstore().AddAddrs(p.ID, p.Addrs, peerstore.PermanentAddrTTL)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l, known := r.links[p.ID]; known {
+		p.Up, l.due = r.View().Peer(p.ID).Up, time.Time{}
+	} else {
+		p.Up, r.links[p.ID] = true, &link{}
+	}
+	r.publish(p)
+}
+
+// admitted waits a while for a peer to be admitted, and reports whether it was.
+func (r *roster) admitted(ctx context.Context, id peer.ID) bool {
+	if r.View().Peer(id).Role != member.Outsider {
+		return true
+	}
+	ctx, cancel := context.WithTimeout(ctx, admissionTime)
+	defer cancel()
+	for {
+		changed := r.changes()
+		if r.View().Peer(id).Role != member.Outsider {
+			return true
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return false
+		}
+	}
+}
+
+// settle marks a peer up or down by whether it is connected. Checking under
+// the lock keeps a late notice from undoing a newer one.
+func (r *roster) settle(id peer.ID) {
+	r.with(id, func(l *link) {
+		p, up := r.View().Peer(id), len(r.host.Network().ConnsToPeer(id)) > 0
+		if p.Up == up {
+			return
+		}
+		p.Up, l.failures, l.due, l.running = up, 0, time.Time{}, 0
+		r.publish(p)
+		r.log.Info("a peer changed state", "peer", r.View().Label(id), "up", up)
+	})
+}
+
+func (r *roster) publish(p member.Peer) {
+	view := r.View().With(p)
+	r.view.Store(&view)
+	close(r.changed)
+	r.changed = make(chan struct{})
+}
+
+// with calls fn, under the lock, on the link to an admitted peer.
+func (r *roster) with(id peer.ID, fn func(*link)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if l, known := r.links[id]; known {
+		fn(l)
+	}
+}
+
+func (r *roster) Heard(id peer.ID) {
+	r.with(id, func(l *link) { l.heard = time.Now() })
+}
+
+func (r *roster) Watch(id peer.ID) (done func()) {
+	done = func() {}
+	r.with(id, func(l *link) {
+		l.uses++
+		r.protect(id, l)
+		done = func() {
+			r.with(id, func(l *link) {
+				l.uses--
+				r.protect(id, l)
+			})
+		}
+	})
+	return done
+}
+
+func (r *roster) protect(id peer.ID, l *link) {
+	if l.watched() {
+		r.host.ConnManager().Protect(id, inUseTag)
+	} else {
+		r.host.ConnManager().Unprotect(id, inUseTag)
+	}
+}
+
+func (r *roster) Connect(ctx context.Context, id peer.ID) (network.Conn, error) {
+	conns := slices.DeleteFunc(r.host.Network().ConnsToPeer(id), network.Conn.IsClosed)
+	// The newest is the likeliest to be alive after a peer has restarted.
+	slices.Reverse(conns)
+	if i := slices.IndexFunc(conns, func(c network.Conn) bool { return isTCP(c.RemoteMultiaddr()) }); i >= 0 {
+		return conns[i], nil
+	} else if len(conns) > 0 {
+		return conns[0], nil
+	}
+	patience := silenceLimit
+	r.with(id, func(l *link) { patience = l.patience() + time.Duration(min(l.failures, 5))*time.Second })
+	dialing, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if s, ok := r.host.Network().(*swarm.Swarm); ok {
+		s.Backoff().Clear(id) // redials have their own pace
+	}
+	conn, err := r.host.Network().DialPeer(dialing, id)
+	if ctx.Err() == nil {
+		r.settle(id)
+	}
+	return conn, err
+}
