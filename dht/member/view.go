@@ -106,3 +106,12 @@ func Label(name, id string) string {
 	}
 	return name + "/" + id[len(id)-tail:]
 }
+
+// IDs returns every peer's ID, in order.
+func (v View) IDs() []peer.ID {
+	ids := make([]peer.ID, len(v.peers))
+	for i, p := range v.peers {
+		ids[i] = p.ID
+	}
+	return ids
+}

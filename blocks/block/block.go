@@ -1,0 +1,54 @@
+// Package block names blocks, and gives them the one encoding that they have
+// on disk and on the wire.
+package block
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+
+	"github.com/ipfs/go-cid"
+	"github.com/multiformats/go-multihash"
+)
+
+// MaxSize is the most plain bytes in a block.
+const MaxSize = 16 << 20
+
+// ID is the SHA-256 of a block's plain bytes.
+type ID [sha256.Size]byte
+
+// Key returns the block's multihash, which is its key in Kademlia's space.
+func (id ID) Key() string {
+	return string(append([]byte{multihash.SHA2_256, sha256.Size}, id[:]...))
+}
+
+// String returns the block's CID: version 1, raw.
+func (id ID) String() string { return cid.NewCidV1(cid.Raw, multihash.Multihash(id.Key())).String() }
+
+// Ref is all that is needed to find and verify a block.
+type Ref struct {
+	_    struct{} `cbor:",toarray"`
+	ID   ID
+	Size int
+}
+
+// RefOf returns the reference to the given plain bytes.
+func RefOf(plain []byte) Ref { return Ref{ID: sha256.Sum256(plain), Size: len(plain)} }
+
+// Valid reports whether a block can have this size.
+func (r Ref) Valid() bool { return r.Size > 0 && r.Size <= MaxSize }
+
+// WriteID names one atomic write: a put, or a job's output.
+type WriteID [16]byte
+
+// NewWriteID returns a random ID.
+func NewWriteID() (id WriteID) {
+	_, _ = rand.Read(id[:]) // it does not fail
+	return id
+}
+
+// Hold is one version of a file: a reason to keep a block.
+type Hold struct {
+	_     struct{} `cbor:",toarray"`
+	Write WriteID
+	File  uint32 // which of the write's files
+}
