@@ -113,6 +113,9 @@ func (s *Service) Commit(ctx context.Context, change *names.Change, stored Store
 	return copies, nil
 }
 
+// Committed reports whether this peer has heard of a write's commit.
+func (s *Service) Committed(write block.WriteID) (bool, error) { return s.tree.Committed(write) }
+
 // Abandon frees the blocks of a write that was not committed and never will be.
 // Only its writer can know that. It works even when ctx has ended.
 func (s *Service) Abandon(ctx context.Context, write block.WriteID) {

@@ -84,6 +84,17 @@ func (t *Tree) Walk(folder Node, skip func(name string) bool) (nodes []Node, err
 	return nodes, err
 }
 
+// DataFiles returns the file at a clean path, or the files below the folder
+// there, in name order and without the hidden ones.
+func (t *Tree) DataFiles(clean string) ([]Node, error) {
+	node, err := t.Stat(clean)
+	if err != nil || node.File != nil {
+		return []Node{node}, err
+	}
+	nodes, err := t.Walk(node, Hidden)
+	return slices.DeleteFunc(nodes, func(n Node) bool { return n.File == nil }), err
+}
+
 func child(tx *bbolt.Tx, parent Node, name string) (Node, bool, error) {
 	if parent.File != nil {
 		return Node{}, false, nil

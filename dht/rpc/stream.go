@@ -92,6 +92,9 @@ func (s *Stream) Close() {
 	_ = s.raw.Close() // the other end reports a stream that was cut short
 }
 
+// Abort breaks the stream at both ends. It may be called from any goroutine.
+func (s *Stream) Abort() { _ = s.raw.Reset() }
+
 // Fail sends err in place of the next message.
 func (s *Stream) Fail(err error) {
 	if send(s, message[*struct{}]{Error: fault.From(err)}) != nil {

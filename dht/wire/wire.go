@@ -12,13 +12,19 @@ import (
 const maxElements = 1 << 26
 
 var (
-	encoder = must(cbor.CoreDetEncOptions().EncMode())
+	encoder = must(encoding().EncMode())
 	decoder = must(cbor.DecOptions{
 		MaxArrayElements: maxElements,
 		// Error messages quote users' records, which need not be UTF-8.
 		UTF8: cbor.UTF8DecodeInvalid,
 	}.DecMode())
 )
+
+func encoding() cbor.EncOptions {
+	options := cbor.CoreDetEncOptions()
+	options.Time = cbor.TimeRFC3339Nano
+	return options
+}
 
 // Encode returns the encoding of v. It panics on a type that CBOR cannot
 // hold, which no input can cause.

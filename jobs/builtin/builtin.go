@@ -1,0 +1,48 @@
+// Package builtin holds the jobs that come with Shoal. They are written on
+// package mr, as users' jobs are.
+package builtin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/shoalmr/shoal/jobs/mr"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+// Job is one built-in.
+type Job struct {
+	Name    string
+	Summary string
+	Params  []string // those that it takes
+	define  func(*mr.Plan)
+}
+
+// Jobs lists the built-ins.
+var Jobs = []Job{
+	{Name: "wordcount", Summary: "each word and its count; words are split at ASCII white space", define: wordCount},
+	{Name: "sort", Summary: "the lines in byte order, across all parts", define: sortLines},
+	{Name: "grep", Summary: "the lines that match -p pattern=RE, in input order", Params: []string{"pattern"}, define: grep},
+}
+
+// Compile plans the built-in that code names.
+func Compile(code plan.Code, shape plan.Shape) (*mr.Program, error) {
+	i := slices.IndexFunc(Jobs, func(job Job) bool { return job.Name == code.Builtin })
+	if i < 0 {
+		var names []string
+		for _, job := range Jobs {
+			names = append(names, job.Name)
+		}
+		return nil, fmt.Errorf("there is no job called %q; choose from %s", code.Builtin, strings.Join(names, ", "))
+	}
+	for _, name := range slices.Sorted(maps.Keys(code.Params)) {
+		if !slices.Contains(Jobs[i].Params, name) {
+			return nil, fmt.Errorf("%s takes no parameter %q; see 'shoal run --help'", code.Builtin, name)
+		}
+	}
+	return mr.Compile(Jobs[i].define, code, shape)
+}
+
+func sortLines(p *mr.Plan) { mr.Sort(p.ByteLines()).Write() }

@@ -1,0 +1,115 @@
+package kernel
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/shoalmr/shoal/blocks/buffer"
+)
+
+// A piece is cut at fixed limits, which also bound what a reducer must take at once.
+const (
+	pieceBytes   = 10 << 20
+	pieceRecords = 1 << 19
+)
+
+// IndexEntry is the size of a partition's entry in a piece's index.
+const IndexEntry = 8
+
+// A piece is part of a map's output: an index, then one segment of records for
+// each partition. An index entry is where its segment ends, counted from the
+// end of the index, and the segment's checksum.
+
+// PutIndexEntry writes an index entry.
+func PutIndexEntry(entry []byte, end int, checksum uint32) {
+	binary.LittleEndian.PutUint32(entry, uint32(end))
+	binary.LittleEndian.PutUint32(entry[4:], checksum)
+}
+
+// ReadIndexEntry reads an index entry.
+func ReadIndexEntry(entry []byte) (end int, checksum uint32) {
+	return int(binary.LittleEndian.Uint32(entry)), binary.LittleEndian.Uint32(entry[4:])
+}
+
+// Partitioner groups a task's records by partition, into pieces. Its zero value
+// is ready for Start, and its buffers serve one task after another.
+type Partitioner struct {
+	keep    func(piece []byte) error
+	data    []byte
+	records []staged
+	sizes   []int
+	err     error
+}
+
+type staged struct{ size, partition uint32 }
+
+// Start begins a task's output. keep is given each piece, and owns it.
+func (p *Partitioner) Start(partitions int, keep func(piece []byte) error) {
+	p.keep, p.err = keep, nil
+	p.data = buffer.Grow(p.data[:0], pieceBytes+1<<16, 0)
+	p.records = buffer.Grow(p.records[:0], pieceRecords, 0)
+	p.sizes = slices.Grow(p.sizes[:0], partitions)[:partitions]
+	clear(p.sizes)
+}
+
+// Add copies a record into a partition.
+func (p *Partitioner) Add(partition int, key, value []byte) {
+	if size := max(len(key), len(value)); size > MaxRecord {
+		p.err = fmt.Errorf("a key or value of %d bytes is over the limit of %d MiB", size, MaxRecord>>20)
+		return
+	}
+	start := len(p.data)
+	p.data = AppendRecord(p.data, key, value)
+	size := len(p.data) - start
+	p.records = append(p.records, staged{uint32(size), uint32(partition)})
+	p.sizes[partition] += size
+	if len(p.data) >= pieceBytes || len(p.records) == pieceRecords {
+		p.cut()
+	}
+}
+
+// Err returns the first error so far.
+func (p *Partitioner) Err() error { return p.err }
+
+// Finish hands over the last piece.
+func (p *Partitioner) Finish() error {
+	if len(p.records) > 0 {
+		p.cut()
+	}
+	p.keep = nil
+	if cap(p.data) > 2*pieceBytes {
+		p.data = nil // grown for a huge record
+	}
+	return p.err
+}
+
+func (p *Partitioner) cut() {
+	if p.err == nil {
+		p.err = p.keep(p.piece())
+	}
+	p.data, p.records = p.data[:0], p.records[:0]
+	clear(p.sizes)
+}
+
+func (p *Partitioner) piece() []byte {
+	indexSize := len(p.sizes) * IndexEntry
+	piece := buffer.Make[byte](indexSize + len(p.data))
+	piece = piece[:cap(piece)]
+	segments, cursors := piece[indexSize:], p.sizes
+	start := 0
+	for partition, size := range p.sizes {
+		cursors[partition], start = start, start+size
+	}
+	data := p.data
+	for _, r := range p.records {
+		cursors[r.partition] += copy(segments[cursors[r.partition]:], data[:r.size])
+		data = data[r.size:]
+	}
+	start = 0
+	for partition, end := range cursors {
+		PutIndexEntry(piece[partition*IndexEntry:], end, Checksum(segments[start:end]))
+		start = end
+	}
+	return piece
+}

@@ -1,0 +1,113 @@
+// Package kernel is the inner loops of the data path: combining, partitioning,
+// sorting and merging records that are plain bytes in large buffers. Nothing
+// here allocates per record, and it needs no library but the standard one.
+package kernel
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"math/bits"
+)
+
+// MaxRecord is the most bytes in a record of the input, or in a key or a value.
+const MaxRecord = 256 << 20
+
+// ErrDamaged means that intermediate data failed verification.
+var ErrDamaged = errors.New("intermediate data is damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Checksum guards intermediate data in memory, on disk and on the wire.
+func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+// AppendRecord appends a key and a value, each after its length as a varint.
+func AppendRecord(dst, key, value []byte) []byte {
+	dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
+	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
+}
+
+// NextRecord takes the first record off data. ok is false if there is no whole one.
+func NextRecord(data []byte) (key, value, rest []byte, ok bool) {
+	start, end := field(data, 0)
+	if end < 0 {
+		return nil, nil, nil, false
+	}
+	key = data[start:end]
+	if start, end = field(data, end); end < 0 {
+		return nil, nil, nil, false
+	}
+	return key, data[start:end], data[end:], true
+}
+
+// field returns the bounds of the field whose length is at data[at]. end is
+// negative if it does not fit.
+func field(data []byte, at int) (start, end int) {
+	if at < len(data) && data[at] < 0x80 {
+		if end = at + 1 + int(data[at]); end <= len(data) {
+			return at + 1, end
+		}
+	}
+	return longField(data, at)
+}
+
+func longField(data []byte, at int) (start, end int) {
+	size, n := binary.Uvarint(data[at:])
+	if n <= 0 || size > uint64(len(data)-at-n) {
+		return 0, -1
+	}
+	return at + n, at + n + int(size)
+}
+
+// Arbitrary odd constants with well-mixed bits.
+const (
+	seedA = 0x9e3779b97f4a7c15
+	seedB = 0xd6e8feb86659fd93
+)
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a^seedA, b^seedB)
+	return hi ^ lo
+}
+
+// Hash is the same on every peer and in every run, as partitioning needs.
+func Hash(key []byte) uint64 {
+	hash := uint64(len(key))
+	if len(key) < 16 {
+		lo, hi := loadShort(key)
+		return mix(mix(lo, hi), hash)
+	}
+	tail := key[len(key)-16:]
+	for ; len(key) > 16; key = key[16:] {
+		hash = mix(binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])^hash) + hash
+	}
+	return mix(mix(binary.LittleEndian.Uint64(tail), binary.LittleEndian.Uint64(tail[8:])^hash), hash)
+}
+
+// HashPartition returns which of n partitions a key belongs to.
+func HashPartition(key []byte, n int) int { return int(Hash(key) >> 32 * uint64(n) >> 32) }
+
+// shortMasks[n] keeps the first n of 16 bytes.
+var shortMasks = func() (masks [16][2]uint64) {
+	for n := range masks {
+		masks[n] = [2]uint64{1<<(8*min(n, 8)) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+// loadShort returns a key of under 16 bytes as two little-endian words.
+func loadShort(key []byte) (lo, hi uint64) {
+	n := len(key)
+	switch {
+	case cap(key) >= 16: // a key within a batch: no branch on its length
+		wide, mask := key[:16], &shortMasks[n&15]
+		return binary.LittleEndian.Uint64(wide) & mask[0], binary.LittleEndian.Uint64(wide[8:]) & mask[1]
+	case n >= 8:
+		return binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:]) >> (8 * (16 - n))
+	case n >= 4:
+		return uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<(8*(n-4)), 0
+	case n > 0:
+		return uint64(key[0]) | uint64(key[n/2])<<(8*(n/2)) | uint64(key[n-1])<<(8*(n-1)), 0
+	}
+	return 0, 0
+}

@@ -1,0 +1,128 @@
+package kernel
+
+import (
+	"context"
+
+	"github.com/shoalmr/shoal/blocks/buffer"
+)
+
+// entryCost is the memory that sorting takes per record: its entry and a spare.
+const entryCost = 32
+
+// Sorter orders a reduce task's records by key, keeping equal keys in the order
+// in which they were added. Past its memory it spills sorted runs and merges
+// them. Its buffers serve one task after another.
+type Sorter struct {
+	memory  int
+	arena   []byte
+	entries []entry
+	spare   []entry
+	radix   radix
+	runs    runs
+}
+
+// NewSorter returns a sorter that holds about the given number of bytes.
+func NewSorter(memory int) *Sorter { return &Sorter{memory: memory} }
+
+// Start begins a sort of about size bytes. open makes the file for spills, if any.
+func (s *Sorter) Start(ctx context.Context, size int64, open func() (Spill, error)) {
+	s.runs = runs{ctx: ctx, open: open}
+	s.entries = s.entries[:0]
+	// A little over, so that the next task is likely to fit too.
+	s.arena = buffer.Grow(s.arena[:0], int(min(size, int64(s.memory))), int(min(size+size/2, int64(s.memory))))
+}
+
+// Add adds a segment of size bytes, which fill must write.
+func (s *Sorter) Add(size int, fill func(segment []byte) error) error {
+	if len(s.entries) > 0 && len(s.arena)+size+arenaSlack+len(s.entries)*entryCost > s.memory {
+		if err := s.spill(); err != nil {
+			return err
+		}
+	}
+	start := len(s.arena)
+	s.arena = buffer.Grow(s.arena, size+arenaSlack, min(2*cap(s.arena), s.memory))[:start+size]
+	if err := fill(s.arena[start:]); err != nil {
+		return err
+	}
+	arena, wide := s.arena, s.arena[:len(s.arena)+arenaSlack]
+	for at := start; at < len(arena); {
+		key, end := field(arena, at)
+		if end < 0 {
+			return ErrDamaged
+		}
+		if _, at = field(arena, end); at < 0 {
+			return ErrDamaged
+		}
+		if len(s.entries) == cap(s.entries) {
+			s.entries = buffer.Grow(s.entries, 1<<12, len(s.entries)+len(s.entries)/2)
+		}
+		s.entries = append(s.entries, entry{loadPrefix(wide, uint32(key), uint32(end)), uint32(key), uint32(end)})
+	}
+	return nil
+}
+
+// Sorted returns the records in order.
+func (s *Sorter) Sorted() (*Records, error) {
+	if s.runs.file == nil {
+		return s.sortArena(), nil
+	}
+	if err := s.spill(); err != nil {
+		return nil, err
+	}
+	return s.runs.merge()
+}
+
+// Finish ends the sort, and removes its spills.
+func (s *Sorter) Finish() {
+	if s.runs.file != nil {
+		_ = s.runs.file.Close() // its contents are no longer wanted
+	}
+	s.runs = runs{}
+	if cap(s.arena) > s.memory {
+		s.arena = nil // grown for a huge record
+	}
+}
+
+func (s *Sorter) sortArena() *Records {
+	if len(s.entries) > 1 {
+		s.spare = buffer.Grow(s.spare[:0], len(s.entries), cap(s.entries))
+		s.radix.sort(s.arena, s.entries, s.spare[:len(s.entries)])
+	}
+	return &Records{arena: s.arena, entries: s.entries}
+}
+
+func (s *Sorter) spill() error {
+	err := s.runs.add(s.sortArena())
+	s.arena, s.entries = s.arena[:0], s.entries[:0]
+	return err
+}
+
+// Records is a cursor over sorted records.
+type Records struct {
+	// Key and Value are those of the current record, valid until Next.
+	Key, Value []byte
+
+	arena   []byte
+	entries []entry
+	merger  *merger
+}
+
+// Next moves to the next record, and reports whether there is one.
+func (r *Records) Next() bool {
+	if len(r.entries) == 0 {
+		return r.merger != nil && r.merger.next(r)
+	}
+	e := &r.entries[0]
+	r.entries = r.entries[1:]
+	start, end := field(r.arena, int(e.end))
+	r.Key, r.Value = r.arena[e.key:e.end], r.arena[start:end]
+	return true
+}
+
+// Err returns what ended the records early, if anything did.
+func (r *Records) Err() error {
+	if r.merger == nil {
+		return nil
+	}
+	return r.merger.err
+}

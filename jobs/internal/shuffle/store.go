@@ -1,0 +1,154 @@
+package shuffle
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/shoalmr/shoal/blocks/buffer"
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
+)
+
+// Store holds one job's pieces on one worker.
+type Store struct {
+	dir    string
+	memory *semaphore.Weighted // shared by the worker's jobs
+
+	mu       sync.Mutex
+	reserved int64
+	file     kernel.Spill
+	fileSize int64
+}
+
+// NewStore returns a store that spills into dir once memory is all taken.
+func NewStore(dir string, memory *semaphore.Weighted) *Store {
+	return &Store{dir: dir, memory: memory}
+}
+
+// Close frees the store's memory and disk. Nothing may be using it.
+func (s *Store) Close() {
+	s.memory.Release(s.reserved)
+	if s.file != nil {
+		_ = s.file.Close() // its contents are no longer wanted
+	}
+}
+
+// Piece is a stored piece: an index and segments, as kernel.Partitioner makes.
+type Piece struct {
+	memory   []byte
+	file     io.ReaderAt
+	offset   int64
+	size     int
+	segments int
+}
+
+// Keep takes over a piece with the given number of segments.
+func (s *Store) Keep(data []byte, segments int) (Piece, error) {
+	piece := Piece{size: len(data), segments: segments}
+	if s.reserve(len(data)) {
+		piece.memory = data
+		return piece, nil
+	}
+	return s.spill(piece, bytes.NewReader(data))
+}
+
+// receive stores a piece as it is read.
+func (s *Store) receive(from io.Reader, size, segments int) (Piece, error) {
+	piece := Piece{size: size, segments: segments}
+	if !s.reserve(size) {
+		return s.spill(piece, io.LimitReader(from, int64(size)))
+	}
+	piece.memory = buffer.Make[byte](size)[:size]
+	_, err := io.ReadFull(from, piece.memory)
+	return piece, err
+}
+
+func (s *Store) reserve(size int) bool {
+	if !s.memory.TryAcquire(int64(size)) {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reserved += int64(size)
+	return true
+}
+
+func (s *Store) spill(piece Piece, from io.Reader) (_ Piece, err error) {
+	s.mu.Lock()
+	if s.file == nil {
+		s.file, err = NewScratchFile(s.dir)
+	}
+	file := s.file
+	piece.file, piece.offset = file, s.fileSize
+	s.fileSize += int64(piece.size)
+	s.mu.Unlock()
+	if err == nil {
+		var n int64
+		if n, err = io.Copy(io.NewOffsetWriter(file, piece.offset), from); err == nil && n < int64(piece.size) {
+			err = io.ErrUnexpectedEOF
+		}
+	}
+	if err != nil {
+		return piece, fmt.Errorf("spill intermediate data: %w", err)
+	}
+	return piece, nil
+}
+
+// Segment is one partition's records in a piece.
+type Segment struct {
+	piece    *Piece
+	offset   int
+	Size     int
+	checksum uint32
+}
+
+// segment looks a segment up in the piece's index, which stays with the piece
+// so that memory does not grow with maps times reducers.
+func (p *Piece) segment(i int, entries *[2 * kernel.IndexEntry]byte) (Segment, error) {
+	clear(entries[:])
+	wanted, offset := entries[:], (i-1)*kernel.IndexEntry
+	if i == 0 {
+		wanted, offset = entries[kernel.IndexEntry:], 0
+	}
+	if err := p.read(wanted, offset); err != nil {
+		return Segment{}, err
+	}
+	start, _ := kernel.ReadIndexEntry(entries[:])
+	end, checksum := kernel.ReadIndexEntry(entries[kernel.IndexEntry:])
+	indexSize := p.segments * kernel.IndexEntry
+	if start < 0 || start > end || end > p.size-indexSize {
+		return Segment{}, kernel.ErrDamaged
+	}
+	return Segment{p, indexSize + start, end - start, checksum}, nil
+}
+
+func (p *Piece) read(into []byte, offset int) error {
+	if p.file != nil {
+		return kernel.ReadFullAt(p.file, into, p.offset+int64(offset))
+	}
+	copy(into, p.memory[offset:])
+	return nil
+}
+
+// Read fills into, which must be Size long, with the verified segment.
+func (s Segment) Read(into []byte) error {
+	if err := s.piece.read(into, s.offset); err != nil {
+		return err
+	}
+	if kernel.Checksum(into) != s.checksum {
+		return kernel.ErrDamaged
+	}
+	return nil
+}
+
+func (s Segment) writeTo(w io.Writer) (err error) {
+	if p := s.piece; p.file != nil {
+		_, err = io.CopyN(w, io.NewSectionReader(p.file, p.offset+int64(s.offset), int64(s.Size)), int64(s.Size))
+	} else {
+		_, err = w.Write(p.memory[s.offset:][:s.Size])
+	}
+	return err
+}

@@ -1,0 +1,142 @@
+package mr
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+const (
+	// sampleBytes is how much is read of each sampled split.
+	sampleBytes = 64 << 10
+	// Sampling every split, up to sampledSplits, suits input that is already in some order.
+	sampledSplits = 4096
+	// A task's sample has from one to two times sampleKeys.
+	sampleKeys = 64
+	// A bound need not be a whole key.
+	maxBound = 4 << 10
+)
+
+// A sample's key starts with a tag, so that the totals sort ahead of the keys.
+const (
+	totalTag = iota
+	keyTag
+)
+
+// Sort orders the pairs by key across all parts, keeping equal keys in the order
+// of the input. Parts get even shares by sampling, and a very common key is
+// spread over several.
+func Sort[K, V any](in Data[K, V]) Data[K, V] {
+	p, c := in.plan, pairCodecFor(in)
+	partitions, maps := p.partitions(sortedPerPartition), in.stage
+	if partitions > 1 {
+		maps.Broadcasts = append(slices.Clone(maps.Broadcasts), chooseBounds(in, c, partitions))
+	}
+	stage := p.shuffle(maps, partitions, func(t *task) {
+		var bounds [][]byte
+		if partitions > 1 {
+			bounds = decodeKeys(t.Broadcasts[len(maps.Broadcasts)-1])
+		}
+		ranges := kernel.NewRanges(bounds)
+		c.encoded(t, in, func(key, value []byte) {
+			partition, last := ranges.Find(key)
+			if last > partition {
+				partition += share(t.Index, maps.Tasks, last-partition+1)
+			}
+			t.Shuffle.Add(partition, key, value)
+		})
+	})
+	return Data[K, V]{p, stage, func(t *task, emit func(K, V)) {
+		var strings slab
+		for input := t.sorted(); input.next(); {
+			emit(c.key.decode(input.Key, &strings), c.value.decode(input.Value, &strings))
+		}
+	}}
+}
+
+// share returns which of n even shares a task falls in. Later tasks never get
+// an earlier one, so order is kept.
+func share(task, tasks, n int) int { return int(int64(task) * int64(n) / int64(tasks)) }
+
+// chooseBounds adds the stages that sample in and pick bounds, and returns the last.
+func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (stage int) {
+	sampling := in.stage
+	sampling.Name = "sample"
+	if sampling.Reads == plan.Splits {
+		sampling.Reads, sampling.Tasks = plan.Samples, min(sampling.Tasks, sampledSplits)
+	}
+	choosing := in.plan.shuffle(sampling, 1, func(t *task) {
+		var s sample
+		c.encoded(t, in, s.add)
+		s.send(t)
+	})
+	choosing.Name = "bounds"
+	return in.plan.shuffle(choosing, 1, func(t *task) { pickBounds(t, partitions) }).From
+}
+
+// sample is some of a task's keys, each weighted by the bytes that it stands for.
+type sample struct {
+	keys    [][]byte
+	weights []int
+	passed  int // bytes since the last key was taken
+	stride  int
+}
+
+func (s *sample) add(key, value []byte) {
+	if s.passed += len(key) + len(value) + 1; s.passed < s.stride {
+		return
+	}
+	s.keys = append(s.keys, append([]byte{keyTag}, key[:min(len(key), maxBound)]...))
+	s.weights, s.passed = append(s.weights, s.passed), 0
+	if len(s.keys) == 2*sampleKeys { // thin it out, however much the task produces
+		s.stride = 0
+		for i := range sampleKeys {
+			s.keys[i], s.weights[i] = s.keys[2*i], s.weights[2*i]+s.weights[2*i+1]
+			s.stride += s.weights[i]
+		}
+		s.keys, s.weights, s.stride = s.keys[:sampleKeys], s.weights[:sampleKeys], s.stride/sampleKeys
+	}
+}
+
+func (s *sample) send(t *task) {
+	scale, total := 1.0, uint64(0)
+	if t.sampling && t.textRead >= sampleBytes {
+		scale = max(float64(t.SplitSize)/float64(t.textRead), 1)
+	}
+	var word scratch
+	for i, key := range s.keys {
+		weight := uint64(float64(s.weights[i]) * scale)
+		t.Shuffle.Add(0, key, encodeWord(&word, weight))
+		total += weight
+	}
+	t.Shuffle.Add(0, []byte{totalTag}, encodeWord(&word, total))
+}
+
+// pickBounds walks the sorted samples, and takes a key at each even share of the weight.
+func pickBounds(t *task, partitions int) {
+	var total, passed uint64
+	picked := 0
+	for input := t.sorted(); input.next(); {
+		weight := binary.BigEndian.Uint64(input.Value)
+		if input.Key[0] == totalTag {
+			total += weight
+			continue
+		}
+		passed += weight
+		for ; picked < partitions-1 && passed > total/uint64(partitions)*uint64(picked+1); picked++ {
+			t.Shuffle.Add(0, input.Key[1:], nil)
+		}
+	}
+}
+
+func decodeKeys(records []byte) (keys [][]byte) {
+	for {
+		key, _, rest, ok := kernel.NextRecord(records)
+		if !ok {
+			return keys
+		}
+		keys, records = append(keys, key), rest
+	}
+}

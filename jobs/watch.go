@@ -1,0 +1,128 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/member"
+	"github.com/shoalmr/shoal/dht/rpc"
+)
+
+const (
+	// maxWait bounds how long one request for a status is held.
+	maxWait = time.Minute
+	// lostAfter is how long a coordinator may be out of reach before its job is
+	// reported as failed.
+	lostAfter = 5 * time.Second
+)
+
+var statusMethod = rpc.Method[statusRequest, Status]{Name: "jobs/status", Role: member.Member, Limit: 4 << 20}
+
+type statusRequest struct {
+	ID     string
+	Cancel bool
+	Wait   time.Duration // for the job to end
+}
+
+// Status returns a job's status, as soon as it has ended or else after the wait.
+func (s *Service) Status(ctx context.Context, id string, wait time.Duration) (Status, error) {
+	return s.ask(ctx, statusRequest{ID: id, Wait: wait}, lostAfter)
+}
+
+// Cancel stops a job, and returns its final status: Done, if it got there first.
+func (s *Service) Cancel(ctx context.Context, id string) (Status, error) {
+	return s.ask(ctx, statusRequest{ID: id, Cancel: true, Wait: maxWait}, lostAfter)
+}
+
+// List returns every job's status, oldest first.
+func (s *Service) List(ctx context.Context) ([]Status, error) {
+	if err := s.node.Refresh(ctx, topic); err != nil {
+		return nil, err
+	}
+	all, err := s.summaries("")
+	statuses := make([]Status, len(all))
+	for i, job := range all {
+		if statuses[i] = job.Status; job.Status.State == Running && err == nil {
+			statuses[i], err = s.ask(ctx, statusRequest{ID: job.Status.ID}, 0)
+		}
+	}
+	return statuses, err
+}
+
+func (s *Service) ask(ctx context.Context, request statusRequest, patience time.Duration) (Status, error) {
+	var giveUp <-chan time.Time
+	for lost := false; ; {
+		changed := s.node.Changed()
+		job, err := s.find(ctx, request.ID)
+		if err != nil || job.Status.State != Running {
+			return job.Status, err
+		}
+		if lost {
+			job.Status.State = Failed
+			job.Status.Error = fmt.Sprintf("its coordinator %s is out of reach; run the job again", s.node.View().Label(job.coordinator))
+			return job.Status, nil
+		}
+		if s.node.View().Peer(job.coordinator).Up {
+			if status, err := statusMethod.Call(ctx, s.node.Endpoint(), job.coordinator, request); !fault.Is(err, fault.Unavailable) {
+				return status, err
+			}
+		}
+		if giveUp == nil {
+			giveUp = time.After(patience)
+		}
+		select {
+		case <-changed:
+		case <-giveUp:
+			lost = true
+		case <-ctx.Done():
+		}
+		if err := s.node.Refresh(ctx, topic); err != nil {
+			return Status{}, err
+		}
+	}
+}
+
+func (s *Service) find(ctx context.Context, id string) (known, error) {
+	if err := s.node.RequireMember(s.node.ID()); err != nil {
+		return known{}, err
+	}
+	for refreshed := false; id != ""; refreshed = true {
+		if all, err := s.summaries(id); err != nil {
+			return known{}, err
+		} else if len(all) > 0 {
+			return all[0], nil
+		} else if refreshed {
+			break
+		}
+		if err := s.node.Refresh(ctx, topic); err != nil {
+			return known{}, err
+		}
+	}
+	return known{}, fault.Errorf(fault.NotFound, "there is no job %q; list them with 'shoal jobs'", id)
+}
+
+func (s *Service) runOf(id string) *run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs[id]
+}
+
+func (s *Service) handleStatus(ctx context.Context, _ peer.ID, request statusRequest) (Status, error) {
+	r := s.runOf(request.ID)
+	if r == nil {
+		return s.settle(ctx, request.ID)
+	}
+	if request.Cancel {
+		r.cancel()
+	}
+	select {
+	case <-r.ended:
+	case <-time.After(min(request.Wait, maxWait)):
+	case <-ctx.Done():
+	}
+	return r.snapshot(), nil
+}
