@@ -39,7 +39,7 @@ func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (S
 	if _, err := recompile(job.Plan); err != nil {
 		return Status{}, err
 	}
-	if len(job.Splits) != job.Plan.Shape.Splits || job.ID == "" || slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
+	if len(job.Splits) != job.Plan.Shape.Splits || CheckID(job.ID) != nil || slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
 		return Status{}, fault.Errorf(fault.Invalid, "malformed job")
 	}
 	status := newStatus(job.ID, job.Spec, job.Plan, job.Splits)

@@ -66,8 +66,22 @@ func PartName(part, parts int) string {
 // Slots returns how many of the wanted slots a worker with this memory runs.
 func Slots(wanted int, memory int64) int { return worker.Slots(wanted, memory) }
 
+const idBytes = 6
+
+// CheckID refuses what cannot be a job's ID.
+func CheckID(id string) error {
+	if raw, err := hex.DecodeString(id); err != nil || len(raw) != idBytes {
+		return errNoJob(id)
+	}
+	return nil
+}
+
+func errNoJob(id string) error {
+	return fault.Errorf(fault.NotFound, "there is no job %q; list them with 'shoal jobs'", id)
+}
+
 func newID() string {
-	var id [6]byte
+	var id [idBytes]byte
 	_, _ = rand.Read(id[:]) // it does not fail
 	return hex.EncodeToString(id[:])
 }

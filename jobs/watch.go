@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -87,22 +88,19 @@ func (s *Service) ask(ctx context.Context, request statusRequest, patience time.
 }
 
 func (s *Service) find(ctx context.Context, id string) (known, error) {
-	if err := s.node.RequireMember(s.node.ID()); err != nil {
+	if err := cmp.Or(s.node.RequireMember(s.node.ID()), CheckID(id)); err != nil {
 		return known{}, err
 	}
-	for refreshed := false; id != ""; refreshed = true {
-		if all, err := s.summaries(id); err != nil {
-			return known{}, err
-		} else if len(all) > 0 {
-			return all[0], nil
-		} else if refreshed {
-			break
-		}
-		if err := s.node.Refresh(ctx, topic); err != nil {
-			return known{}, err
+	all, err := s.summaries(id)
+	if err == nil && len(all) == 0 {
+		if err = s.node.Refresh(ctx, topic); err == nil {
+			all, err = s.summaries(id)
 		}
 	}
-	return known{}, fault.Errorf(fault.NotFound, "there is no job %q; list them with 'shoal jobs'", id)
+	if len(all) == 0 {
+		return known{}, cmp.Or(err, errNoJob(id))
+	}
+	return all[0], nil
 }
 
 func (s *Service) runOf(id string) *run {

@@ -6,9 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 
+	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/blocks/split"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -23,7 +22,10 @@ const openCost = 8 << 10
 func LocalSplits(paths []string, size int64) ([]Split, error) {
 	p := packer{size: size}
 	for _, path := range paths {
-		if err := p.add(path, nil); err != nil {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
+		}
+		if err := disk.Walk(path, names.Hidden, p.add); err != nil {
 			return nil, err
 		}
 	}
@@ -36,32 +38,12 @@ type packer struct {
 	room   int64 // left in the last split
 }
 
-// add follows symbolic links. above is the folders that lead to path.
-func (p *packer) add(path string, above []fs.FileInfo) error {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
-	case err != nil:
-		return err
-	case info.Mode().IsRegular():
-		return p.addFile(path, info.Size())
-	case !info.IsDir():
-		return fmt.Errorf("the input %s is not a file or a folder; move it away, or name the files to read", path)
-	case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
-		return fmt.Errorf("the link %s leads back to a folder that contains it; remove it, or name the files to read", path)
+func (p *packer) add(path, _ string, info fs.FileInfo) error {
+	if info.IsDir() {
+		return nil
 	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		if err == nil && !names.Hidden(entry.Name()) {
-			err = p.add(filepath.Join(path, entry.Name()), append(above, info))
-		}
-	}
-	return err
-}
-
-func (p *packer) addFile(path string, size int64) error {
 	var head []byte
+	size := info.Size()
 	if size > p.size {
 		f, err := os.Open(path)
 		if err != nil {

@@ -1,0 +1,42 @@
+package disk
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// Walk calls visit for root and all below it in name order, each folder before
+// its contents, leaving out the names for which skip is true. relative is the
+// way from root, with slashes. Links are followed; a loop of them, or anything
+// but a file or a folder, is an error.
+func Walk(root string, skip func(name string) bool, visit func(local, relative string, info fs.FileInfo) error) error {
+	var walk func(local, relative string, above []fs.FileInfo) error
+	walk = func(local, relative string, above []fs.FileInfo) error {
+		info, err := os.Stat(local)
+		switch {
+		case err != nil:
+			return err
+		case info.Mode().IsRegular():
+			return visit(local, relative, info)
+		case !info.IsDir():
+			return fmt.Errorf("%s is not a file or a folder; move it away, or name just the files", local)
+		case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
+			return fmt.Errorf("the link %s leads back to a folder that contains it; remove it, or name just the files", local)
+		}
+		entries, err := os.ReadDir(local)
+		if err == nil {
+			err = visit(local, relative, info)
+		}
+		for _, entry := range entries {
+			if err == nil && (skip == nil || !skip(entry.Name())) {
+				err = walk(filepath.Join(local, entry.Name()), path.Join(relative, entry.Name()), append(above, info))
+			}
+		}
+		return err
+	}
+	return walk(root, ".", nil)
+}

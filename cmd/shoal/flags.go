@@ -1,0 +1,65 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/shoalmr/shoal/blocks/place"
+	"github.com/shoalmr/shoal/jobs"
+)
+
+// sizeFlag is a number of bytes within limits.
+type sizeFlag struct {
+	value       *int64
+	least, most int64
+}
+
+func (sizeFlag) Type() string     { return "size" }
+func (f sizeFlag) String() string { return strconv.FormatInt(*f.value, 10) }
+
+func (f sizeFlag) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	switch {
+	case err != nil:
+		return errors.New("sizes read like 256MiB or 1GB")
+	case size < uint64(f.least):
+		return fmt.Errorf("the least is %s", humanize.IBytes(uint64(f.least)))
+	case size > uint64(f.most):
+		return fmt.Errorf("the most is %s", humanize.IBytes(uint64(f.most)))
+	}
+	*f.value = int64(size)
+	return nil
+}
+
+// countFlag is a whole number within limits.
+type countFlag struct {
+	value       *int
+	least, most int
+}
+
+func (countFlag) Type() string     { return "N" }
+func (f countFlag) String() string { return strconv.Itoa(*f.value) }
+
+func (f countFlag) Set(text string) error {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < f.least || n > f.most {
+		return fmt.Errorf("give a whole number from %d to %d", f.least, f.most)
+	}
+	*f.value = n
+	return nil
+}
+
+const hugeSize = math.MaxInt64 / 2
+
+func memoryFlag(command *cobra.Command, value *int64, usage string) {
+	command.Flags().Var(sizeFlag{value, jobs.LeastMemory, hugeSize}, "memory", usage+" (default a quarter of RAM)")
+}
+
+func copiesFlag(command *cobra.Command, value *int) {
+	command.Flags().Var(countFlag{value, 1, place.MaxCopies}, "copies", fmt.Sprintf("copies to keep in the cluster (default %d)", place.DefaultCopies))
+}

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/shoalmr/shoal/blocks/place"
+	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/node/client"
+)
+
+// jobError is a job that did not end well.
+type jobError struct{ jobs.Status }
+
+func (e jobError) Error() string {
+	job := "the job"
+	if e.Coordinator != "" {
+		job = "job " + e.ID
+	}
+	if e.State == jobs.Cancelled {
+		return job + " was cancelled"
+	}
+	return job + " failed: " + e.Status.Error
+}
+
+func follow(ctx context.Context, c *client.Client, id string) (jobs.Status, error) {
+	bars := newProgress()
+	defer bars.finish()
+	return c.Wait(ctx, id, bars.job())
+}
+
+// reportEnd tells how a job ended, and is an error unless it is done.
+func (a *app) reportEnd(status jobs.Status) error {
+	if a.json {
+		if err := printJSON(status); err != nil {
+			return err
+		}
+	}
+	if status.State != jobs.Done {
+		return jobError{status}
+	}
+	if status.Output != "" && isTerminal(os.Stderr) {
+		notef("wrote %s to %s in %s", counted(status.Parts, "part", "parts"), status.Output, elapsed(status))
+	}
+	return nil
+}
+
+func (r *runRequest) reportEnd(status jobs.Status) error {
+	if status.State == jobs.Done && r.spec.Output != "" {
+		noteCopies(status.Copies, cmp.Or(r.spec.Copies, place.DefaultCopies))
+	}
+	return r.app.reportEnd(status)
+}
+
+func elapsed(status jobs.Status) string {
+	took := time.Duration(status.Seconds * float64(time.Second))
+	if took < time.Minute {
+		return took.Round(10 * time.Millisecond).String()
+	}
+	return took.Round(time.Second).String()
+}
+
+func (a *app) jobsCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "jobs",
+		Short: "List the cluster's jobs",
+		Args:  arguments(0, 0),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			all, err := c.Jobs(command.Context())
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(all)
+			}
+			rows := table{{"ID", "STATE", "JOB", "MAPS", "STARTED", "TIME", "OUTPUT"}}
+			for _, s := range all {
+				rows.add(s.ID, string(s.State), s.Job, fmt.Sprintf("%d/%d", s.Maps.Done, s.Maps.Total), s.Started.Local().Format(timeLayout), elapsed(s), cmp.Or(s.Output, "-"))
+			}
+			return rows.print()
+		}),
+	})
+}
+
+func (a *app) jobCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "job ID",
+		Short: "Show a job's status",
+		Args:  arguments(1, 1),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			s, err := c.Job(command.Context(), args[0], 0)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(s)
+			}
+			peers, err := c.Peers(command.Context())
+			if err != nil {
+				return err
+			}
+			return describeJob(s, labels(peers)).print()
+		}),
+	})
+}
+
+func describeJob(s jobs.Status, name func(id string) string) *table {
+	rows := table{
+		{"id", s.ID},
+		{"state", string(s.State)},
+		{"error", s.Error},
+		{"job", s.Job},
+		{"input", fmt.Sprintf("%s (%s)", strings.Join(s.Inputs, " "), sizeText(s.InputBytes))},
+		{"output", s.Output},
+		{"coordinator", name(s.Coordinator)},
+		{"started", s.Started.Local().Format(timeLayout)},
+		{"time", elapsed(s)},
+		{"maps", fmt.Sprintf("%d of %d done, %d local, %d run again", s.Maps.Done, s.Maps.Total, s.Maps.Local, s.Maps.Rerun)},
+		{"shuffled", sizeText(s.ShuffleBytes)},
+	}
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+	for _, stage := range s.Stages {
+		rows.add("stage "+stage.Name, fmt.Sprintf("%d of %d tasks done", stage.Done, stage.Total))
+	}
+	return &rows
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "wait ID",
+		Short: "Wait for a job to end, and fail unless it is done",
+		Args:  arguments(1, 1),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			status, err := follow(command.Context(), c, args[0])
+			if err != nil {
+				return err
+			}
+			return a.reportEnd(status)
+		}),
+	})
+}
+
+func (a *app) cancelCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "cancel ID",
+		Short: "Stop a job, leaving no output",
+		Args:  arguments(1, 1),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			status, err := c.Cancel(command.Context(), args[0])
+			if err == nil && a.json {
+				err = printJSON(status)
+			}
+			if err == nil && status.State != jobs.Cancelled {
+				err = fmt.Errorf("job %s cannot be cancelled, as its state is %s; see 'shoal job %[1]s'", status.ID, status.State)
+			}
+			return err
+		}),
+	})
+}

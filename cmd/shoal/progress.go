@@ -1,0 +1,95 @@
+package main
+
+import (
+	"io"
+	"os"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+
+	"github.com/shoalmr/shoal/jobs"
+)
+
+// progress draws bars on a terminal. A nil one draws nothing, as in a pipe.
+type progress struct {
+	bars  *mpb.Progress
+	shown []*mpb.Bar
+}
+
+func newProgress() *progress {
+	if !isTerminal(os.Stderr) {
+		return nil
+	}
+	return &progress{bars: mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40), mpb.WithRefreshRate(100*time.Millisecond))}
+}
+
+// bar adds a bar of bytes, timed from start. A total of 0 is one that is not known.
+func (p *progress) bar(name string, total int64, start time.Time) *mpb.Bar {
+	after := []decor.Decorator{decor.NewAverageSpeed(decor.SizeB1000(0), " % .0f", start)}
+	done := decor.Current(decor.SizeB1000(0), "% .1f ")
+	if total > 0 {
+		done = decor.NewPercentage("%d ", decor.WC{W: 5})
+		after = append(after, decor.Name("  "), decor.NewAverageETA(decor.ET_STYLE_GO, start, nil), decor.Name(" left"))
+	}
+	bar := p.bars.AddBar(total, mpb.BarRemoveOnComplete(), mpb.PrependDecorators(decor.Name(name, decor.WC{W: 8, C: decor.DindentRight}), done), mpb.AppendDecorators(after...))
+	p.shown = append(p.shown, bar)
+	return bar
+}
+
+// counter adds a bar, and returns a writer whose bytes move it.
+func (p *progress) counter(name string, total int64) io.Writer {
+	if p == nil {
+		return io.Discard
+	}
+	return barWriter{p.bar(name, total, time.Now())}
+}
+
+type barWriter struct{ *mpb.Bar }
+
+func (b barWriter) Write(p []byte) (int, error) {
+	b.IncrBy(len(p))
+	return len(p), nil
+}
+
+// job returns the function that shows a job's stages, each as it begins. A
+// stage's bytes are reckoned from its finished tasks.
+func (p *progress) job() func(jobs.Status) {
+	if p == nil {
+		return nil
+	}
+	bars := map[int]*mpb.Bar{}
+	return func(status jobs.Status) {
+		total, start := status.InputBytes, time.Now().Add(-time.Duration(status.Seconds*float64(time.Second)))
+		for i, stage := range status.Stages {
+			if stage.Name == "reduce" {
+				total = status.ShuffleBytes
+			}
+			if stage.Done == stage.Total {
+				if bars[i] != nil {
+					bars[i].Abort(true)
+				}
+				continue
+			}
+			if bars[i] == nil {
+				if len(bars) > 0 {
+					start = time.Now()
+				}
+				bars[i] = p.bar(stage.Name, total, start)
+			}
+			bars[i].SetCurrent(int64(float64(total) * float64(stage.Done) / float64(stage.Total)))
+			return
+		}
+	}
+}
+
+// finish clears the bars.
+func (p *progress) finish() {
+	if p == nil {
+		return
+	}
+	for _, bar := range p.shown {
+		bar.Abort(true)
+	}
+	p.bars.Wait()
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/shoalmr/shoal/blocks/disk"
+	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/node/client"
+)
+
+// tidyTime bounds what is done after Ctrl-C.
+const tidyTime = 20 * time.Second
+
+func (r *runRequest) runInCluster(ctx context.Context) error {
+	c, err := r.client()
+	if err != nil {
+		return err
+	}
+	var folder localFolder
+	if r.local != "" {
+		if folder, err = stageFolder(r.local, r.spec.Force); err != nil {
+			return err
+		}
+		defer folder.Discard()
+	}
+	// Ctrl-C must not lose the ID of the job that it is to cancel.
+	tidying, stop := outlive(ctx, tidyTime)
+	defer stop()
+	status, err := c.Submit(tidying, r.spec)
+	if err != nil {
+		return err
+	}
+	if r.detach && r.json {
+		return printJSON(status)
+	} else if r.detach {
+		_, err := fmt.Println(status.ID)
+		return err
+	}
+	id := status.ID
+	if status, err = follow(ctx, c, id); ctx.Err() != nil {
+		status, err = c.Cancel(tidying, id)
+	}
+	if err != nil {
+		return fmt.Errorf("job %s may still be running: %w", id, err)
+	}
+	if status.State == jobs.Done && r.spec.Output == "" {
+		err = r.collect(ctx, c, status, folder)
+		_ = c.Discard(tidying, id) // else it expires
+		if status.Output = r.local; err != nil {
+			return err
+		}
+	}
+	return r.reportEnd(status)
+}
+
+// outlive returns a context that ends some time after ctx does.
+func outlive(ctx context.Context, by time.Duration) (context.Context, func()) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
+	return longer, func() { stop(); cancel() }
+}
+
+// collect brings a job's unnamed output here.
+func (r *runRequest) collect(ctx context.Context, c *client.Client, status jobs.Status, folder localFolder) error {
+	if r.local == "" {
+		for part := 0; part < status.Parts && !r.json; part++ {
+			if err := c.CopyPart(ctx, os.Stdout, status.ID, part); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	bars := newProgress()
+	defer bars.finish()
+	received := bars.counter("get", 0)
+	for part := range status.Parts {
+		f, err := os.Create(filepath.Join(folder.Path, jobs.PartName(part, status.Parts)))
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(c.CopyPart(ctx, io.MultiWriter(f, received), status.ID, part), disk.Finish(f)); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(folder.Path, jobs.SuccessName), nil, 0o666); err != nil {
+		return err
+	}
+	return folder.publish()
+}

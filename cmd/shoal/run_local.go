@@ -1,0 +1,146 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/disk"
+	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/blocks/split"
+	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/node"
+	"github.com/shoalmr/shoal/node/client"
+)
+
+// localFolder is where a job's parts are gathered on this machine.
+type localFolder struct {
+	disk.Staging
+	replace bool
+}
+
+// stageFolder makes a hidden folder that can be published as output or, if
+// there is none, a temporary one.
+func stageFolder(output string, replace bool) (f localFolder, err error) {
+	if f.replace = replace; output == "" {
+		f.Path, err = os.MkdirTemp("", "shoal-")
+	} else if f.Staging, err = disk.Stage(output); err == nil {
+		err = os.Mkdir(f.Path, 0o777)
+	}
+	if err != nil {
+		return f, fmt.Errorf("cannot make a folder for the output: %w", err)
+	}
+	return f, nil
+}
+
+func (f localFolder) publish() error {
+	if err := disk.SyncDir(f.Path); err != nil {
+		return err
+	}
+	return f.Publish(f.replace)
+}
+
+func (r *runRequest) runLocally(ctx context.Context) error {
+	var c *client.Client
+	if r.spec.Output != "" {
+		var err error
+		if c, err = r.client(); err != nil {
+			return err
+		}
+		if existing, found, err := lookUp(ctx, c, r.spec.Output); err != nil {
+			return err
+		} else if found && !r.spec.Force {
+			return errExists(names.Scheme + existing.Path)
+		}
+	}
+	spec := r.spec
+	if slices.ContainsFunc(spec.Inputs, isStream) {
+		spool, err := stageFolder("", false)
+		if err != nil {
+			return err
+		}
+		defer spool.Discard()
+		if spec.Inputs, err = spoolStreams(ctx, spec.Inputs, spool.Path); err != nil {
+			return err
+		}
+	}
+	job, err := jobs.PlanLocal(spec, split.DefaultBlockSize)
+	if err != nil {
+		return err
+	}
+	folder, err := stageFolder(r.local, spec.Force)
+	if err != nil {
+		return err
+	}
+	defer folder.Discard()
+
+	memory, bars := cmp.Or(r.memory, node.DefaultMemory()), newProgress()
+	limitMemory(memory)
+	status := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Slots: node.DefaultSlots(), Memory: memory, Progress: bars.job()})
+	bars.finish()
+	status.Inputs, status.Output = r.spec.Inputs, cmp.Or(r.local, spec.Output)
+	switch {
+	case status.State != jobs.Done:
+	case r.local != "":
+		err = folder.publish()
+	case c != nil:
+		status.Copies, err = r.putOutput(ctx, c, folder.Path)
+	case !r.json:
+		for part := 0; err == nil && part < status.Parts; part++ {
+			err = cmp.Or(ctx.Err(), printFile(filepath.Join(folder.Path, jobs.PartName(part, status.Parts))))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.reportEnd(status)
+}
+
+// spoolStreams saves stdin and pipes to files, since a job may read its input twice.
+func spoolStreams(ctx context.Context, inputs []string, dir string) ([]string, error) {
+	inputs = slices.Clone(inputs)
+	for i, input := range inputs {
+		if !isStream(input) {
+			continue
+		}
+		stream, err := openStream(input)
+		if err != nil {
+			return nil, err
+		}
+		inputs[i] = filepath.Join(dir, fmt.Sprint("stream", i, split.CompressionOf(input)))
+		f, err := os.Create(inputs[i])
+		if err != nil {
+			return nil, err
+		}
+		_, err = io.Copy(f, interruptible(ctx, stream))
+		if err = errors.Join(err, f.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return inputs, nil
+}
+
+func (r *runRequest) putOutput(ctx context.Context, c *client.Client, folder string) (copies int, err error) {
+	items, err := appendItems(nil, folder, "/")
+	if err != nil {
+		return 0, err
+	}
+	written, err := putItems(ctx, c, items[1:], client.PutOptions{Options: blocks.Options{Copies: r.spec.Copies}, Force: r.spec.Force, Output: r.spec.Output})
+	return written.Copies, err
+}
+
+func printFile(path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer closeInput(f)
+	_, err = io.Copy(os.Stdout, f)
+	return err
+}
