@@ -75,12 +75,11 @@ func (n *Node) neighbours() []peer.ID {
 	if len(ranked) <= neighbourCount {
 		return ranked
 	}
-	near := neighbourCount * 2 / 3
-	chosen := slices.Clone(ranked[:near])
-	for far := len(ranked) - 1; len(chosen) < neighbourCount && far >= near; far /= 2 {
+	var chosen []peer.ID
+	for far := len(ranked) - 1; len(chosen) < neighbourCount/3 && far >= neighbourCount; far /= 2 {
 		chosen = append(chosen, ranked[far])
 	}
-	return chosen
+	return append(chosen, ranked[:neighbourCount-len(chosen)]...)
 }
 
 // watch probes the neighbours and the peers in use, and redials lost ones.

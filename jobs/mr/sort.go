@@ -42,8 +42,8 @@ func Sort[K, V any](in Data[K, V]) Data[K, V] {
 		ranges := kernel.NewRanges(bounds)
 		c.encoded(t, in, func(key, value []byte) {
 			partition, last := ranges.Find(key)
-			if last > partition {
-				partition += share(t.Index, maps.Tasks, last-partition+1)
+			if own := last - partition - 1; own > 0 { // partitions between equal bounds
+				partition += 1 + share(t.Index, maps.Tasks, own)
 			}
 			t.Shuffle.Add(partition, key, value)
 		})

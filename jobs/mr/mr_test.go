@@ -1,0 +1,178 @@
+package mr_test
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoalmr/shoal/jobs/internal/enginetest"
+	"github.com/shoalmr/shoal/jobs/mr"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+func try(t *testing.T, job func(*mr.Plan), reducers int, splits ...string) ([]string, error) {
+	program, err := mr.Compile(job, plan.Code{}, plan.Shape{Splits: len(splits), Reducers: reducers})
+	if err != nil {
+		return nil, err
+	}
+	return enginetest.Run(t.Context(), program, splits)
+}
+
+func run(t *testing.T, job func(*mr.Plan), reducers int, splits ...string) []string {
+	t.Helper()
+	parts, err := try(t, job, reducers, splits...)
+	require.NoError(t, err)
+	return parts
+}
+
+// pairs reads lines of a key, a space and a value.
+func pairs(p *mr.Plan) mr.Data[string, string] {
+	return mr.Map(p.Lines(), func(line string, out *mr.Out[string, string]) error {
+		key, value, _ := strings.Cut(line, " ")
+		out.Emit(key, value)
+		return nil
+	})
+}
+
+func TestAReducerIsNeverUsedAsACombiner(t *testing.T) {
+	mean := func(p *mr.Plan) {
+		mr.Reduce(pairs(p), func(key string, values *mr.Values[string], out *mr.Out[string, float64]) error {
+			sum, count := 0, 0
+			for ; values.Next(); count++ {
+				n, err := strconv.Atoi(values.Value())
+				if sum += n; err != nil {
+					return err
+				}
+			}
+			out.Emit(key, float64(sum)/float64(count))
+			return nil
+		}).Write()
+	}
+	require.Equal(t, []string{"k\t4\n"}, run(t, mean, 1, "k 1\nk 2\nk 3\n", "k 10\n"))
+}
+
+func TestAReducerMayLeaveValuesUnread(t *testing.T) {
+	first := func(p *mr.Plan) {
+		mr.Reduce(pairs(p), func(key string, values *mr.Values[string], out *mr.Out[string, string]) error {
+			if key != "skipped" && values.Next() {
+				out.Emit(key, values.Value())
+			}
+			return nil
+		}).Write()
+	}
+	require.Equal(t, []string{"\te\na\t1\nz\t3\n"}, run(t, first, 1, "z 3\na 1\nskipped 1\na 2\n", "skipped 2\n e\nz 4\n"))
+}
+
+func TestFoldGoesInTheOrderOfTheInput(t *testing.T) {
+	join := func(p *mr.Plan) { mr.Fold(pairs(p), func(a, b string) string { return a + b }).Write() }
+	require.Equal(t, []string{"a\t1345\nb\t26\n"}, run(t, join, 1, "a 1\nb 2\na 3\n", "a 4\n", "a 5\nb 6\n"))
+}
+
+func TestShufflesChain(t *testing.T) {
+	byCount := func(p *mr.Plan) {
+		ones := mr.MapPairs(pairs(p), func(key, _ string, out *mr.Out[string, int]) error { out.Emit(key, 1); return nil })
+		mr.Sort(mr.MapPairs(mr.Fold(ones, mr.Sum[int]), func(key string, count int, out *mr.Out[int, string]) error {
+			out.Emit(-count, key)
+			return nil
+		})).Write()
+	}
+	require.Equal(t, "-3\tc\n-2\ta\n-1\tb\n", strings.Join(run(t, byCount, 3, "a\nc\nb\n", "c\nc\na\n"), ""))
+}
+
+func sortsAsNumbers[K int64 | uint64 | float64](t *testing.T, ascending ...K) {
+	job := func(p *mr.Plan) {
+		mr.Sort(mr.Map(p.Lines(), func(_ string, out *mr.Out[K, K]) error {
+			for _, key := range slices.Backward(ascending) {
+				out.Emit(key, key)
+			}
+			return nil
+		})).Write()
+	}
+	var want string
+	for _, key := range ascending {
+		want += fmt.Sprintf("%v\t%v\n", key, key)
+	}
+	require.Equal(t, []string{want}, run(t, job, 1, "\n"))
+}
+
+func TestNumbersSortAsNumbers(t *testing.T) {
+	sortsAsNumbers[int64](t, math.MinInt64, -256, -1, 0, 1, 252, 253, 254, 255, 256, math.MaxInt64)
+	sortsAsNumbers[uint64](t, 0, 9, 10, math.MaxUint64)
+	sortsAsNumbers(t, math.Inf(-1), -2.5, -1e-9, 0, 1e-9, 3, 1e30, math.Inf(1))
+}
+
+func TestStringsAreSafeToKeep(t *testing.T) {
+	var kept []string
+	keep := func(p *mr.Plan) {
+		mr.Reduce(pairs(p), func(key string, _ *mr.Values[string], _ *mr.Out[string, mr.None]) error {
+			kept = append(kept, key)
+			return nil
+		}).Write()
+	}
+	run(t, keep, 3, "a\nb\nc\nd\ne\nf\n")
+	require.ElementsMatch(t, strings.Split("abcdef", ""), kept)
+}
+
+func TestUnshuffledOutputKeepsItsOrderInAnyNumberOfParts(t *testing.T) {
+	job := func(p *mr.Plan) { p.Lines().Write() }
+	require.Equal(t, []string{"z\ny\n", "x\n", "w\n"}, run(t, job, 0, "z\ny\n", "x\n", "w\n"))
+	require.Equal(t, []string{"z\ny\nx\n", "w\n"}, run(t, job, 2, "z\ny\n", "x\n", "w\n"))
+}
+
+func TestMistakesAreErrors(t *testing.T) {
+	failing := func(fail func() error) func(*mr.Plan) {
+		return func(p *mr.Plan) {
+			mr.Map(p.Lines(), func(string, *mr.Out[int, int]) error { return fail() }).Write()
+		}
+	}
+	for want, job := range map[string]func(*mr.Plan){
+		"the user's error":       failing(func() error { return errors.New("the user's error") }),
+		"the job panicked: oops": failing(func() error { panic("oops") }),
+		"writes no output":       func(*mr.Plan) {},
+		"write its output once":  func(p *mr.Plan) { p.Lines().Write(); p.Lines().Write() },
+		"chan int cannot be a key": func(p *mr.Plan) {
+			mr.Map(p.Lines(), func(string, *mr.Out[chan int, int]) error { return nil }).Write()
+		},
+		"cannot be []byte": func(p *mr.Plan) {
+			mr.Fold(mr.Map(p.Lines(), func(string, *mr.Out[int, []byte]) error { return nil }), func(a, _ []byte) []byte { return a }).Write()
+		},
+	} {
+		_, err := try(t, job, 0, "line\n")
+		require.ErrorContains(t, err, want)
+	}
+}
+
+func emitWords(line string, out *mr.Out[string, int64]) error {
+	for word := range strings.FieldsSeq(line) {
+		out.Emit(word, 1000)
+	}
+	return nil
+}
+
+func TestNothingIsAllocatedPerRecord(t *testing.T) {
+	const records = 100_000
+	var text strings.Builder
+	for i := range records {
+		fmt.Fprintf(&text, "key-%0*d value\n", i%20, i%50_000)
+	}
+	for name, job := range map[string]func(*mr.Plan){
+		"fold": func(p *mr.Plan) { mr.Fold(mr.Map(p.Lines(), emitWords), mr.Sum[int64]).Write() },
+		"sort": func(p *mr.Plan) { mr.Sort(pairs(p)).Write() },
+		"reduce": func(p *mr.Plan) {
+			mr.Reduce(pairs(p), func(key string, values *mr.Values[string], out *mr.Out[string, string]) error {
+				for values.Next() {
+					out.Emit(key, values.Value())
+				}
+				return nil
+			}).Write()
+		},
+	} {
+		require.Less(t, testing.AllocsPerRun(1, func() { run(t, job, 2, text.String()) }), records/50.0, name)
+	}
+}
