@@ -30,6 +30,19 @@ func loadPrefix(arena []byte, from, end uint32) uint64 {
 	return word&^(^uint64(0)>>(8*min(left, prefixBytes)&63)) | uint64(left)
 }
 
+// warmBatch records are brought into the cache together.
+const warmBatch = 128
+
+// warm loads the keys from depth on, and what follows them. The loads are
+// independent, so their cache misses overlap. The caller must use the result.
+func warm(arena []byte, entries []entry, depth uint32) (sum byte) {
+	for i := range entries {
+		from, end := entries[i].key+depth, entries[i].end
+		sum += arena[from] + arena[min(from+64, end)] + arena[min(from+128, end)]
+	}
+	return sum
+}
+
 // span is a range of entries whose keys agree up to depth, where their prefixes start.
 type span struct{ from, to, depth uint32 }
 
@@ -39,13 +52,19 @@ type radix struct {
 	arena          []byte
 	entries, spare []entry
 	todo           []span
+	tied           []span // their prefixes are equal, and their keys go on
+	tiedEntries    int
+	touched        byte
 	counts         [1 << maxDigitBits]uint32
 }
 
 // sort orders entries whose prefixes were loaded at depth 0.
 func (r *radix) sort(arena []byte, entries, spare []entry) {
 	r.arena, r.entries, r.spare = arena[:len(arena)+arenaSlack], entries, spare
-	for r.take(span{0, uint32(len(entries)), 0}); len(r.todo) > 0; {
+	for r.take(span{0, uint32(len(entries)), 0}); len(r.todo) > 0 || len(r.tied) > 0; {
+		if len(r.todo) == 0 || r.tiedEntries >= warmBatch {
+			r.breakTies()
+		}
 		s := r.todo[len(r.todo)-1]
 		r.todo = r.todo[:len(r.todo)-1]
 		if len(r.entries[s.from:s.to]) < insertionBelow {
@@ -71,7 +90,7 @@ func (r *radix) divide(s span) {
 		differing |= entries[i].prefix ^ entries[0].prefix
 	}
 	if differing == 0 {
-		r.descend(s)
+		r.tie(s)
 		return
 	}
 	width := min(bits.Len(uint(len(entries))), maxDigitBits)
@@ -112,19 +131,34 @@ func (r *radix) sortFew(s span) {
 			j++
 		}
 		if j-i > 1 {
-			r.descend(span{s.from + uint32(i), s.from + uint32(j), s.depth})
+			r.tie(span{s.from + uint32(i), s.from + uint32(j), s.depth})
 		}
 		i = j
 	}
 }
 
-// descend moves a span with equal prefixes on to where its keys first differ.
+// tie sets aside a span with equal prefixes, unless that means equal keys.
+func (r *radix) tie(s span) {
+	if uint8(r.entries[s.from].prefix) > prefixBytes {
+		s.depth += prefixBytes
+		r.tied, r.tiedEntries = append(r.tied, s), r.tiedEntries+int(s.to-s.from)
+	}
+}
+
+// breakTies goes back to the keys for many small spans at once.
+func (r *radix) breakTies() {
+	for _, s := range r.tied {
+		r.touched += warm(r.arena, r.entries[s.from:min(s.to, s.from+warmBatch)], s.depth)
+	}
+	for _, s := range r.tied {
+		r.descend(s)
+	}
+	r.tied, r.tiedEntries = r.tied[:0], 0
+}
+
+// descend moves a span on to where its keys first differ.
 func (r *radix) descend(s span) {
 	entries := r.entries[s.from:s.to]
-	if uint8(entries[0].prefix) <= prefixBytes {
-		return
-	}
-	s.depth += prefixBytes
 	shared := r.arena[entries[0].key+s.depth : entries[0].end]
 	for _, e := range entries[1:] {
 		if shared = shared[:commonPrefix(shared, r.arena[e.key+s.depth:e.end])]; len(shared) == 0 {

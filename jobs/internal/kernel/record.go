@@ -95,13 +95,19 @@ var shortMasks = func() (masks [16][2]uint64) {
 	return masks
 }()
 
+// loadPadded is loadShort for a key with room for 16 bytes, as most within a
+// batch have. It does not branch on the length.
+func loadPadded(key []byte) (lo, hi uint64) {
+	wide, mask := key[:16], &shortMasks[len(key)&15]
+	return binary.LittleEndian.Uint64(wide) & mask[0], binary.LittleEndian.Uint64(wide[8:]) & mask[1]
+}
+
 // loadShort returns a key of under 16 bytes as two little-endian words.
 func loadShort(key []byte) (lo, hi uint64) {
 	n := len(key)
 	switch {
-	case cap(key) >= 16: // a key within a batch: no branch on its length
-		wide, mask := key[:16], &shortMasks[n&15]
-		return binary.LittleEndian.Uint64(wide) & mask[0], binary.LittleEndian.Uint64(wide[8:]) & mask[1]
+	case cap(key) >= 16:
+		return loadPadded(key)
 	case n >= 8:
 		return binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:]) >> (8 * (16 - n))
 	case n >= 4:

@@ -104,16 +104,22 @@ type Records struct {
 
 	arena   []byte
 	entries []entry
+	warm    int // how many of them have been brought into the cache
+	touched byte
 	merger  *merger
 }
 
 // Next moves to the next record, and reports whether there is one.
 func (r *Records) Next() bool {
-	if len(r.entries) == 0 {
-		return r.merger != nil && r.merger.next(r)
+	if r.warm == 0 {
+		if len(r.entries) == 0 {
+			return r.merger != nil && r.merger.next(r)
+		}
+		r.warm = min(len(r.entries), warmBatch)
+		r.touched += warm(r.arena, r.entries[:r.warm], 0)
 	}
 	e := &r.entries[0]
-	r.entries = r.entries[1:]
+	r.entries, r.warm = r.entries[1:], r.warm-1
 	start, end := field(r.arena, int(e.end))
 	r.Key, r.Value = r.arena[e.key:e.end], r.arena[start:end]
 	return true

@@ -10,47 +10,65 @@ import (
 // are folded in the same groups on every peer.
 const (
 	tableSlots    = 1 << 19
-	tableKeys     = tableSlots / 2
+	entryBits     = 18
+	tableEntries  = 1 << entryBits
+	tableKeys     = tableEntries - 2*probeBatch - 1
 	tableKeyBytes = 8 << 20
 	// probeBatch keys are looked up together, so that their cache misses overlap.
-	probeBatch = 64
+	probeBatch    = 64
+	batchKeyBytes = 16 << 10
 )
 
-// A slot's top byte is 0 when it is empty, longTag for a key kept in the arena,
-// and otherwise one more than the length of the key in the slot itself.
+// An entry's top byte is the length of a short key, which is in the entry
+// itself, or longTag for a key that is in an arena.
 const (
 	tagShift = 56
 	longTag  = 0xff << tagShift
 )
 
-type slot[V any] struct {
-	lo, hi uint64 // a short key and its tag, or a long one's hash and place
+type tableEntry[V any] struct {
+	lo, hi uint64 // a short key and its tag, or a long one's hash, length and offset
 	value  V
 }
 
+const offsetBits = 24
+
+func longKey(arena []byte, hi uint64) []byte { return arena[hi%(1<<offsetBits):][:uint32(hi>>offsetBits)] }
+
+// batch is keys that are waiting to be looked up.
+type batch[V any] struct {
+	size    int
+	entries [probeBatch]tableEntry[V]
+	hashes  [probeBatch]uint64
+}
+
 // Table folds the values of equal keys on the map side.
+//
+// Entries lie in order of first use, so keys that occur together share cache
+// lines. An open-addressing index finds them: a slot holds an entry's number
+// under some bits of its hash, or 0.
 type Table[V any] struct {
 	fold func(V, V) V
 	emit func(key []byte, value V)
 
-	slots *[tableSlots]slot[V]
-	used  []uint32 // slots in order of first use, which is the order of Flush
-	arena []byte
+	slots   *[tableSlots]uint32
+	entries *[tableEntries]tableEntry[V] // the first is not used
+	count   uint32
+	arena   []byte
 
-	waiting int
-	batch   [probeBatch]slot[V]
-	homes   [probeBatch]uint32
-	touched uint64   // keeps the loads that warm the cache from being optimised away
-	short   [32]byte // a short key on its way out
+	short, long batch[V]
+	longKeys    []byte // of the long batch
+	touched     uint64 // keeps the loads that warm the cache from being optimised away
+	outgoing    [32]byte
 }
 
 // NewTable returns an empty table.
 func NewTable[V any](fold func(V, V) V) *Table[V] {
 	return &Table[V]{
-		fold:  fold,
-		slots: (*[tableSlots]slot[V])(buffer.Make[slot[V]](tableSlots)[:tableSlots]),
-		used:  make([]uint32, 0, tableKeys+2*probeBatch),
-		arena: buffer.Make[byte](tableKeyBytes + 1<<16),
+		fold:    fold,
+		slots:   (*[tableSlots]uint32)(buffer.Make[uint32](tableSlots)[:tableSlots]),
+		entries: (*[tableEntries]tableEntry[V])(buffer.Make[tableEntry[V]](tableEntries)[:tableEntries]),
+		arena:   buffer.Make[byte](tableKeyBytes + 2*batchKeyBytes),
 	}
 }
 
@@ -63,86 +81,124 @@ func (t *Table[V]) Add(key []byte, value V) {
 		t.addLong(key, value)
 		return
 	}
-	lo, hi := loadShort(key)
-	hi |= uint64(len(key)+1) << tagShift
-	i := t.waiting % probeBatch
-	t.batch[i], t.homes[i] = slot[V]{lo, hi, value}, uint32(mix(lo, hi))
-	if t.waiting++; t.waiting == probeBatch {
-		t.probe()
+	var lo, hi uint64
+	if cap(key) >= 16 {
+		lo, hi = loadPadded(key)
+	} else {
+		lo, hi = loadShort(key)
+	}
+	hi |= uint64(len(key)) << tagShift
+	b := &t.short
+	i := uint(b.size) % probeBatch
+	b.entries[i], b.hashes[i] = tableEntry[V]{lo, hi, value}, mix(lo, hi)
+	if b.size++; b.size == probeBatch {
+		t.probeShort()
 		t.flushIfFull()
 	}
 }
 
-func (t *Table[V]) probe() {
-	slots, homes := t.slots, t.homes[:t.waiting]
-	touched := t.touched
-	for _, home := range homes {
-		touched += slots[home%tableSlots].hi
-	}
-	t.touched, t.waiting = touched, 0
-	for i, at := range homes {
-		for wanted := &t.batch[i]; ; at++ {
-			s := &slots[at%tableSlots]
-			if (s.lo^wanted.lo)|(s.hi^wanted.hi) == 0 {
-				s.value = t.fold(s.value, wanted.value)
-				break
-			}
-			if s.hi == 0 {
-				*s, t.used = *wanted, append(t.used, at%tableSlots)
-				break
-			}
-		}
-	}
-}
-
 func (t *Table[V]) addLong(key []byte, value V) {
-	hash := Hash(key)
-	for at := uint32(hash); ; at++ {
-		s := &t.slots[at%tableSlots]
-		if s.lo == hash && s.hi >= longTag && string(t.longKey(s.hi)) == string(key) {
-			s.value = t.fold(s.value, value)
-			return
-		}
-		if s.hi == 0 {
-			*s, t.used = slot[V]{hash, longTag | uint64(len(t.arena)), value}, append(t.used, at%tableSlots)
-			t.arena = append(binary.LittleEndian.AppendUint32(t.arena, uint32(len(key))), key...)
-			t.flushIfFull()
-			return
-		}
+	b, hash := &t.long, Hash(key)
+	i := uint(b.size) % probeBatch
+	b.entries[i], b.hashes[i] = tableEntry[V]{hash, longTag | uint64(len(key))<<offsetBits | uint64(len(t.longKeys)), value}, hash
+	t.longKeys = append(t.longKeys, key...)
+	if b.size++; b.size == probeBatch || len(t.longKeys) >= batchKeyBytes {
+		t.probeLong()
+		t.flushIfFull()
 	}
 }
 
-func (t *Table[V]) longKey(hi uint64) []byte {
-	entry := t.arena[uint32(hi):]
-	return entry[4:][:binary.LittleEndian.Uint32(entry)]
+func markOf(hash uint64) uint32 { return uint32(hash>>32) &^ (tableEntries - 1) }
+
+// warm loads the slots that the hashes lead to, and then their entries. The
+// loads of each loop are independent, so the processor waits for them together.
+func (t *Table[V]) warm(hashes []uint64, found *[probeBatch]uint64) {
+	slots, entries := t.slots, t.entries
+	for i, hash := range hashes {
+		slot := slots[hash%tableSlots]
+		if slot^markOf(hash) >= tableEntries {
+			slot = 0
+		}
+		found[i%probeBatch] = uint64(slot)
+	}
+	for i := range hashes {
+		found[i%probeBatch] = entries[found[i%probeBatch]%tableEntries].hi
+	}
+}
+
+func (t *Table[V]) probeShort() {
+	var found [probeBatch]uint64
+	slots, entries, hashes := t.slots, t.entries, t.short.hashes[:t.short.size]
+	t.warm(hashes, &found)
+	for i, hash := range hashes {
+		for wanted, at := &t.short.entries[i], hash; ; at++ {
+			slot := slots[at%tableSlots]
+			if slot == 0 {
+				t.insert(at, hash, *wanted)
+				break
+			}
+			if e := &entries[slot%tableEntries]; slot^markOf(hash) < tableEntries && (e.lo^wanted.lo)|(e.hi^wanted.hi) == 0 {
+				e.value = t.fold(e.value, wanted.value)
+				break
+			}
+		}
+	}
+	t.short.size = 0
+}
+
+func (t *Table[V]) probeLong() {
+	var found [probeBatch]uint64
+	slots, entries, hashes := t.slots, t.entries, t.long.hashes[:t.long.size]
+	t.warm(hashes, &found)
+	for _, hi := range found[:len(hashes)] {
+		t.touched += uint64(t.arena[:cap(t.arena)][hi%tableKeyBytes])
+	}
+	for i, hash := range hashes {
+		wanted := t.long.entries[i]
+		for key, at := longKey(t.longKeys, wanted.hi), hash; ; at++ {
+			slot := slots[at%tableSlots]
+			if slot == 0 {
+				wanted.hi = wanted.hi>>offsetBits<<offsetBits | uint64(len(t.arena))
+				t.arena = append(t.arena, key...)
+				t.insert(at, hash, wanted)
+				break
+			}
+			if e := &entries[slot%tableEntries]; slot^markOf(hash) < tableEntries && e.lo == hash && e.hi >= longTag &&
+				string(longKey(t.arena, e.hi)) == string(key) {
+				e.value = t.fold(e.value, wanted.value)
+				break
+			}
+		}
+	}
+	t.long.size, t.longKeys = 0, t.longKeys[:0]
+}
+
+func (t *Table[V]) insert(at, hash uint64, e tableEntry[V]) {
+	t.count++
+	t.slots[at%tableSlots], t.entries[t.count%tableEntries] = markOf(hash)|t.count, e
 }
 
 func (t *Table[V]) flushIfFull() {
-	if len(t.used) >= tableKeys || len(t.arena) >= tableKeyBytes {
+	if t.count >= tableKeys || len(t.arena) >= tableKeyBytes {
 		t.Flush()
 	}
 }
 
 // Flush emits every key once with its value, and empties the table.
 func (t *Table[V]) Flush() {
-	t.probe()
-	for used := t.used; len(used) > 0; {
-		batch := t.batch[:min(len(used), probeBatch)]
-		for i, at := range used[:len(batch)] {
-			s := &t.slots[at%tableSlots]
-			batch[i], *s = *s, slot[V]{}
+	t.probeShort()
+	t.probeLong()
+	used := t.entries[1 : t.count+1]
+	for i := range used {
+		e := &used[i]
+		if e.hi >= longTag {
+			t.emit(longKey(t.arena, e.hi), e.value)
+			continue
 		}
-		used = used[len(batch):]
-		for i := range batch {
-			s := &batch[i]
-			if s.hi >= longTag {
-				t.emit(t.longKey(s.hi), s.value)
-				continue
-			}
-			binary.LittleEndian.PutUint64(t.short[:], s.lo)
-			binary.LittleEndian.PutUint64(t.short[8:], s.hi)
-			t.emit(t.short[:s.hi>>tagShift-1], s.value)
-		}
+		binary.LittleEndian.PutUint64(t.outgoing[:], e.lo)
+		binary.LittleEndian.PutUint64(t.outgoing[8:], e.hi)
+		t.emit(t.outgoing[:e.hi>>tagShift], e.value)
 	}
-	t.used, t.arena = t.used[:0], t.arena[:0]
+	clear(t.slots[:])
+	t.count, t.arena = 0, t.arena[:0]
 }
