@@ -40,6 +40,7 @@ const (
 	// A wide first window spares short transfers the wait for it to grow.
 	firstStreamWindow = 1 << 20
 	maxStreamWindow   = 8 << 20
+	maxMessage        = 128 << 10
 
 	// QUIC costs three times TCP's processor time, so TCP gets a head start.
 	quicDelay = 500 * time.Millisecond
@@ -58,13 +59,14 @@ func newHost(key member.Key, listen []multiaddr.Multiaddr, admitted func(context
 	}
 	muxer := *yamux.DefaultTransport
 	muxer.InitialStreamWindowSize, muxer.MaxStreamWindowSize = firstStreamWindow, maxStreamWindow
+	muxer.MaxMessageSize = maxMessage
 	return libp2p.New(
 		libp2p.Identity(key.Private),
 		libp2p.NoListenAddrs,
 		// With port reuse, a second peer could bind a port that is in use.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(quic.NewTransport),
-		libp2p.Security(tls.ID, tls.New),
+		libp2p.Security(tls.ID, newCorkedTLS),
 		libp2p.Muxer(yamux.ID, &muxer),
 		libp2p.ResourceManager(newGate(resources, admitted)),
 		libp2p.ConnectionManager(trimmer),

@@ -20,6 +20,10 @@ import (
 // localWorker stands for this process where the engine expects a peer.
 const localWorker = peer.ID("local")
 
+// The output of a job over largeJob bytes is not left in the system's cache,
+// where it would take as much memory again as the shuffle.
+const largeJob = 256 << 20
+
 // Local is a job on this machine's files.
 type Local struct {
 	spec    Spec
@@ -106,19 +110,22 @@ func (localInput) Remote() bool { return false }
 
 func (s localSite) Create(_ context.Context, part int) (worker.Output, error) {
 	f, err := os.Create(filepath.Join(s.Dir, PartName(part, s.program.Plan.Parts())))
-	return localOutput{f, s.Sync}, err
+	return localOutput{f, s.Sync, s.program.Plan.Shape.Bytes > largeJob}, err
 }
 
 type localOutput struct {
 	*os.File
-	sync bool
+	sync, large bool
 }
 
 func (localOutput) Close() error { return nil }
 
-func (o localOutput) Wait() (worker.Part, error) {
+func (o localOutput) Wait() (_ worker.Part, err error) {
 	if o.sync {
-		return worker.Part{}, disk.Finish(o.File)
+		err = o.Sync()
 	}
-	return worker.Part{}, o.File.Close()
+	if o.sync && o.large {
+		disk.Uncache(o.File)
+	}
+	return worker.Part{}, errors.Join(err, o.File.Close())
 }

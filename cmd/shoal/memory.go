@@ -15,13 +15,14 @@ func limitMemory(setting int64) {
 	debug.SetMemoryLimit(setting + runtimeOverhead)
 }
 
-// trimWhenIdle gives memory back to the system soon after work ends, where the
+// trimWhenIdle gives memory back to the system some seconds after work ends, where the
 // runtime would take minutes.
 func trimWhenIdle(ctx context.Context) {
 	const (
-		every       = 2 * time.Second
-		idleGarbage = 2 << 20  // allocated in that time
-		worthwhile  = 16 << 20 // gained since the last trim
+		patience    = 3 // checks; a job that follows another finds its memory still warm
+		every       = 5 * time.Second
+		idleGarbage = 4 << 20  // allocated in that time
+		worthwhile  = 16 << 20 // held beyond what the peer started with
 	)
 	samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	read := func() (allocated, held uint64) {
@@ -29,14 +30,17 @@ func trimWhenIdle(ctx context.Context) {
 		return samples[0].Value.Uint64(), samples[1].Value.Uint64() - samples[2].Value.Uint64()
 	}
 	before, resting := read()
-	for {
+	for quiet := 0; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(every):
 		}
 		allocated, held := read()
-		if allocated-before < idleGarbage && held > resting+worthwhile {
+		if quiet++; allocated-before > idleGarbage {
+			quiet = 0
+		}
+		if quiet >= patience && held > resting+worthwhile {
 			runtime.GC() // pools empty over two collections
 			debug.FreeOSMemory()
 		}

@@ -50,7 +50,9 @@ func (c pairCodec[K, V]) groups(t *task, fn func(K, *Values[V])) {
 // output, keys come in order. fn is never used as a combiner; see Fold.
 func Reduce[K, V, K2, V2 any](in Data[K, V], fn func(key K, values *Values[V], out *Out[K2, V2]) error) Data[K2, V2] {
 	c, partitions := pairCodecFor(in), in.plan.partitions(sortedPerPartition)
-	stage := in.plan.shuffle(in.stage, partitions, func(t *task) { c.encoded(t, in, t.hashed(partitions)) })
+	stage := in.plan.shuffle(in.stage, partitions, func(t *task) {
+		c.encoded(t, in, func(key, value []byte) { t.Shuffle.AddHashed(kernel.Hash(key), key, value) })
+	})
 	return Data[K2, V2]{in.plan, stage, func(t *task, emit func(K2, V2)) {
 		out := &Out[K2, V2]{emit}
 		c.groups(t, func(key K, values *Values[V]) { t.fail(fn(key, values, out)) })
@@ -68,8 +70,10 @@ func Fold[K, V any](in Data[K, V], fn func(earlier, later V) V) Data[K, V] {
 	tables := sync.Pool{New: func() any { return kernel.NewTable(fn) }}
 	stage := in.plan.shuffle(in.stage, partitions, func(t *task) {
 		var keyScratch, valueScratch scratch
-		table, send := tables.Get().(*kernel.Table[V]), t.hashed(partitions)
-		table.Into(func(key []byte, value V) { send(key, c.value.encode(&valueScratch, value)) })
+		table := tables.Get().(*kernel.Table[V])
+		table.Into(func(key []byte, hash uint64, value V) {
+			t.Shuffle.AddHashed(hash, key, c.value.encode(&valueScratch, value))
+		})
 		add, isBytes := any(table.Add).(func(K, V)) // saves two calls a pair on the hottest path
 		if !isBytes {
 			add = func(key K, value V) { table.Add(c.key.encode(&keyScratch, key), value) }

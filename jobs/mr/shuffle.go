@@ -72,8 +72,3 @@ func (s *sortedInput) next() bool {
 	s.task.fail(s.Err())
 	return false
 }
-
-// hashed sends an encoded pair to the partition of its key.
-func (t *task) hashed(partitions int) func(key, value []byte) {
-	return func(key, value []byte) { t.Shuffle.Add(kernel.HashPartition(key, partitions), key, value) }
-}

@@ -40,7 +40,9 @@ func Run(ctx context.Context, program *mr.Program, splits []string) (parts []str
 			for _, from := range stage.Broadcasts {
 				task.Broadcasts = append(task.Broadcasts, shuffled[from][0])
 			}
-			partitioner.Start(stage.Partitions, func(piece []byte) error {
+			partitioner.Start(stage.Partitions, func(size int, fill func([]byte)) error {
+				piece := make([]byte, size)
+				fill(piece)
 				distribute(piece, shuffled[s])
 				return nil
 			})

@@ -108,7 +108,8 @@ func TestTableFoldsEachKeyInOrder(t *testing.T) {
 	table := NewTable(func(a, b string) string { return a + b })
 	eachShape(t, 3000, func(t *testing.T, keys []string) {
 		got, want := map[string]string{}, map[string]string{}
-		table.Into(func(key []byte, value string) {
+		table.Into(func(key []byte, hash uint64, value string) {
+			require.Equal(t, Hash(key[:len(key):len(key)]), hash)
 			require.NotContains(t, got, string(key))
 			got[string(key)] = value
 		})
@@ -126,8 +127,8 @@ func TestTableFoldsEachKeyInOrder(t *testing.T) {
 func TestAFullTableFlushesItself(t *testing.T) {
 	for _, width := range []int{8, 100} {
 		table, emitted, total := NewTable(func(a, b int) int { return a + b }), 0, 0
-		table.Into(func(_ []byte, value int) { emitted, total = emitted+1, total+value })
-		const keys = tableKeys + 1000
+		table.Into(func(_ []byte, _ uint64, value int) { emitted, total = emitted+1, total+value })
+		const keys = setKeys + 1000
 		for i := range keys {
 			table.Add(fmt.Appendf(nil, "%0*d", width, i), 2)
 		}
@@ -141,7 +142,9 @@ func TestPiecesKeepEachPartitionsRecordsInOrder(t *testing.T) {
 	const partitions, count = 7, pieceRecords + 100
 	var p Partitioner
 	next, pieces := [partitions]int{0, 1, 2, 3, 4, 5, 6}, 0
-	p.Start(partitions, func(piece []byte) error {
+	p.Start(partitions, func(size int, fill func([]byte)) error {
+		piece := make([]byte, size)
+		fill(piece)
 		start, segments := 0, piece[partitions*IndexEntry:]
 		for partition := range partitions {
 			end, checksum := ReadIndexEntry(piece[partition*IndexEntry:])
@@ -190,11 +193,11 @@ func TestRangesAgreeWithAPlainSearch(t *testing.T) {
 }
 
 func TestHashPartitionsAreEvenAndTheSameInEveryProcess(t *testing.T) {
-	require.Equal(t, []uint64{0x82e916ba6f4b581f, 0x3b58dadd0d867446}, []uint64{Hash([]byte("short")), Hash([]byte("a key of more than sixteen bytes"))})
+	require.Equal(t, []uint64{0x6e37507894db4cd, 0x3b58dadd0d867446}, []uint64{Hash([]byte("short")), Hash([]byte("a key of more than sixteen bytes"))})
 	for _, layout := range []string{"%d", "%040d", "%d and then a long common tail"} {
 		var loads [16]int
 		for i := range 16_000 {
-			loads[HashPartition(fmt.Appendf(nil, layout, i), len(loads))]++
+			loads[HashPartition(Hash(fmt.Appendf(nil, layout, i)), len(loads))]++
 		}
 		require.Less(t, slices.Max(loads[:]), 1150)
 	}

@@ -35,7 +35,7 @@ func ReadIndexEntry(entry []byte) (end int, checksum uint32) {
 // Partitioner groups a task's records by partition, into pieces. Its zero value
 // is ready for Start, and its buffers serve one task after another.
 type Partitioner struct {
-	keep    func(piece []byte) error
+	keep    Keep
 	data    []byte
 	records []staged
 	sizes   []int
@@ -44,8 +44,11 @@ type Partitioner struct {
 
 type staged struct{ size, partition uint32 }
 
-// Start begins a task's output. keep is given each piece, and owns it.
-func (p *Partitioner) Start(partitions int, keep func(piece []byte) error) {
+// Keep stores a piece of the given size, which it has fill write.
+type Keep func(size int, fill func(piece []byte)) error
+
+// Start begins a task's output.
+func (p *Partitioner) Start(partitions int, keep Keep) {
 	p.keep, p.err = keep, nil
 	p.data = buffer.Grow(p.data[:0], pieceBytes+1<<16, 0)
 	p.records = buffer.Grow(p.records[:0], pieceRecords, 0)
@@ -69,6 +72,11 @@ func (p *Partitioner) Add(partition int, key, value []byte) {
 	}
 }
 
+// AddHashed copies a record into the partition of its key's Hash.
+func (p *Partitioner) AddHashed(hash uint64, key, value []byte) {
+	p.Add(HashPartition(hash, len(p.sizes)), key, value)
+}
+
 // Err returns the first error so far.
 func (p *Partitioner) Err() error { return p.err }
 
@@ -86,17 +94,14 @@ func (p *Partitioner) Finish() error {
 
 func (p *Partitioner) cut() {
 	if p.err == nil {
-		p.err = p.keep(p.piece())
+		p.err = p.keep(len(p.sizes)*IndexEntry+len(p.data), p.fill)
 	}
 	p.data, p.records = p.data[:0], p.records[:0]
 	clear(p.sizes)
 }
 
-func (p *Partitioner) piece() []byte {
-	indexSize := len(p.sizes) * IndexEntry
-	piece := buffer.Make[byte](indexSize + len(p.data))
-	piece = piece[:cap(piece)]
-	segments, cursors := piece[indexSize:], p.sizes
+func (p *Partitioner) fill(piece []byte) {
+	segments, cursors := piece[len(p.sizes)*IndexEntry:], p.sizes
 	start := 0
 	for partition, size := range p.sizes {
 		cursors[partition], start = start, start+size
@@ -111,5 +116,4 @@ func (p *Partitioner) piece() []byte {
 		PutIndexEntry(piece[partition*IndexEntry:], end, Checksum(segments[start:end]))
 		start = end
 	}
-	return piece
 }

@@ -43,20 +43,21 @@ func NextRecord(data []byte) (key, value, rest []byte, ok bool) {
 // field returns the bounds of the field whose length is at data[at]. end is
 // negative if it does not fit.
 func field(data []byte, at int) (start, end int) {
-	if at < len(data) && data[at] < 0x80 {
-		if end = at + 1 + int(data[at]); end <= len(data) {
-			return at + 1, end
-		}
-	}
-	return longField(data, at)
-}
-
-func longField(data []byte, at int) (start, end int) {
 	size, n := binary.Uvarint(data[at:])
 	if n <= 0 || size > uint64(len(data)-at-n) {
 		return 0, -1
 	}
 	return at + n, at + n + int(size)
+}
+
+// shortField is field for those under 128 bytes only, and small enough to inline.
+func shortField(data []byte, at int) (start, end int) {
+	if at < len(data) && data[at] < 0x80 {
+		if end = at + 1 + int(data[at]); end <= len(data) {
+			return at + 1, end
+		}
+	}
+	return 0, -1
 }
 
 // Arbitrary odd constants with well-mixed bits.
@@ -72,11 +73,10 @@ func mix(a, b uint64) uint64 {
 
 // Hash is the same on every peer and in every run, as partitioning needs.
 func Hash(key []byte) uint64 {
-	hash := uint64(len(key))
 	if len(key) < 16 {
-		lo, hi := loadShort(key)
-		return mix(mix(lo, hi), hash)
+		return mix(loadShort(key))
 	}
+	hash := uint64(len(key))
 	tail := key[len(key)-16:]
 	for ; len(key) > 16; key = key[16:] {
 		hash = mix(binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[8:])^hash) + hash
@@ -84,8 +84,9 @@ func Hash(key []byte) uint64 {
 	return mix(mix(binary.LittleEndian.Uint64(tail), binary.LittleEndian.Uint64(tail[8:])^hash), hash)
 }
 
-// HashPartition returns which of n partitions a key belongs to.
-func HashPartition(key []byte, n int) int { return int(Hash(key) >> 32 * uint64(n) >> 32) }
+// HashPartition returns which of n partitions a key with this hash belongs to.
+// It mixes again, so that partitions owe nothing to a table's slots.
+func HashPartition(hash uint64, n int) int { return int(hash * seedB >> 32 * uint64(n) >> 32) }
 
 // shortMasks[n] keeps the first n of 16 bytes.
 var shortMasks = func() (masks [16][2]uint64) {
@@ -99,21 +100,22 @@ var shortMasks = func() (masks [16][2]uint64) {
 // batch have. It does not branch on the length.
 func loadPadded(key []byte) (lo, hi uint64) {
 	wide, mask := key[:16], &shortMasks[len(key)&15]
-	return binary.LittleEndian.Uint64(wide) & mask[0], binary.LittleEndian.Uint64(wide[8:]) & mask[1]
+	return binary.LittleEndian.Uint64(wide) & mask[0], binary.LittleEndian.Uint64(wide[8:])&mask[1] | uint64(len(key))<<tagShift
 }
 
-// loadShort returns a key of under 16 bytes as two little-endian words.
+// loadShort returns a key of under 16 bytes as two little-endian words, with
+// its length in the top byte.
 func loadShort(key []byte) (lo, hi uint64) {
 	n := len(key)
 	switch {
 	case cap(key) >= 16:
 		return loadPadded(key)
 	case n >= 8:
-		return binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:]) >> (8 * (16 - n))
+		lo, hi = binary.LittleEndian.Uint64(key), binary.LittleEndian.Uint64(key[n-8:])>>(8*(16-n))
 	case n >= 4:
-		return uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<(8*(n-4)), 0
+		lo = uint64(binary.LittleEndian.Uint32(key)) | uint64(binary.LittleEndian.Uint32(key[n-4:]))<<(8*(n-4))
 	case n > 0:
-		return uint64(key[0]) | uint64(key[n/2])<<(8*(n/2)) | uint64(key[n-1])<<(8*(n-1)), 0
+		lo = uint64(key[0]) | uint64(key[n/2])<<(8*(n/2)) | uint64(key[n-1])<<(8*(n-1))
 	}
-	return 0, 0
+	return lo, hi | uint64(n)<<tagShift
 }

@@ -46,12 +46,16 @@ func (s *Sorter) Add(size int, fill func(segment []byte) error) error {
 	}
 	arena, wide := s.arena, s.arena[:len(s.arena)+arenaSlack]
 	for at := start; at < len(arena); {
-		key, end := field(arena, at)
+		key, end := shortField(arena, at)
 		if end < 0 {
-			return ErrDamaged
+			if key, end = field(arena, at); end < 0 {
+				return ErrDamaged
+			}
 		}
-		if _, at = field(arena, end); at < 0 {
-			return ErrDamaged
+		if _, at = shortField(arena, end); at < 0 {
+			if _, at = field(arena, end); at < 0 {
+				return ErrDamaged
+			}
 		}
 		if len(s.entries) == cap(s.entries) {
 			s.entries = buffer.Grow(s.entries, 1<<12, len(s.entries)+len(s.entries)/2)
@@ -120,7 +124,10 @@ func (r *Records) Next() bool {
 	}
 	e := &r.entries[0]
 	r.entries, r.warm = r.entries[1:], r.warm-1
-	start, end := field(r.arena, int(e.end))
+	start, end := shortField(r.arena, int(e.end))
+	if end < 0 {
+		start, end = field(r.arena, int(e.end))
+	}
 	r.Key, r.Value = r.arena[e.key:e.end], r.arena[start:end]
 	return true
 }

@@ -6,8 +6,6 @@ import (
 	"io"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/shoalmr/shoal/blocks/buffer"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 )
@@ -15,25 +13,27 @@ import (
 // Store holds one job's pieces on one worker.
 type Store struct {
 	dir    string
-	memory *semaphore.Weighted // shared by the worker's jobs
+	memory *Memory
 
 	mu       sync.Mutex
-	reserved int64
+	chunks   []*[]byte
+	free     []byte // the rest of the last chunk
 	file     kernel.Spill
 	fileSize int64
 }
 
 // NewStore returns a store that spills into dir once memory is all taken.
-func NewStore(dir string, memory *semaphore.Weighted) *Store {
-	return &Store{dir: dir, memory: memory}
-}
+func NewStore(dir string, memory *Memory) *Store { return &Store{dir: dir, memory: memory} }
 
 // Close frees the store's memory and disk. Nothing may be using it.
 func (s *Store) Close() {
-	s.memory.Release(s.reserved)
+	for _, chunk := range s.chunks {
+		s.memory.give(chunk)
+	}
 	if s.file != nil {
 		_ = s.file.Close() // its contents are no longer wanted
 	}
+	s.chunks, s.free, s.file = nil, nil, nil
 }
 
 // Piece is a stored piece: an index and segments, as kernel.Partitioner makes.
@@ -45,35 +45,44 @@ type Piece struct {
 	segments int
 }
 
-// Keep takes over a piece with the given number of segments.
-func (s *Store) Keep(data []byte, segments int) (Piece, error) {
-	piece := Piece{size: len(data), segments: segments}
-	if s.reserve(len(data)) {
-		piece.memory = data
+// Keep stores a piece that fill writes. One that goes to disk is built in spare.
+func (s *Store) Keep(size, segments int, fill func([]byte), spare *[]byte) (Piece, error) {
+	piece := Piece{memory: s.reserve(size), size: size, segments: segments}
+	if piece.memory != nil {
+		fill(piece.memory)
 		return piece, nil
 	}
-	return s.spill(piece, bytes.NewReader(data))
+	*spare = buffer.Grow((*spare)[:0], size, leastChunk)[:size]
+	fill(*spare)
+	return s.spill(piece, bytes.NewReader(*spare))
 }
 
 // receive stores a piece as it is read.
 func (s *Store) receive(from io.Reader, size, segments int) (Piece, error) {
-	piece := Piece{size: size, segments: segments}
-	if !s.reserve(size) {
+	piece := Piece{memory: s.reserve(size), size: size, segments: segments}
+	if piece.memory == nil {
 		return s.spill(piece, io.LimitReader(from, int64(size)))
 	}
-	piece.memory = buffer.Make[byte](size)[:size]
 	_, err := io.ReadFull(from, piece.memory)
 	return piece, err
 }
 
-func (s *Store) reserve(size int) bool {
-	if !s.memory.TryAcquire(int64(size)) {
-		return false
-	}
+// reserve returns nil if there is no room.
+func (s *Store) reserve(size int) (room []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reserved += int64(size)
-	return true
+	if size > len(s.free) {
+		if size > s.memory.chunkSize {
+			return nil
+		}
+		chunk := s.memory.take()
+		if chunk == nil {
+			return nil
+		}
+		s.chunks, s.free = append(s.chunks, chunk), *chunk
+	}
+	room, s.free = s.free[:size:size], s.free[size:]
+	return room
 }
 
 func (s *Store) spill(piece Piece, from io.Reader) (_ Piece, err error) {

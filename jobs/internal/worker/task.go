@@ -96,7 +96,7 @@ func (a *attempt) compute(ctx context.Context, abort func()) error {
 
 	if a.stage.Writes == plan.Shuffle {
 		a.task.Shuffle = &b.partitioner
-		b.partitioner.Start(a.stage.Partitions, a.keep)
+		b.partitioner.Start(a.stage.Partitions, a.keepWith(&b.piece))
 		return cmp.Or(a.job.program.Run(&a.task), b.partitioner.Finish())
 	}
 	output, err := a.job.site.Create(ctx, a.task.Index)
@@ -133,8 +133,10 @@ func (a *attempt) sort(ctx context.Context, sorter *kernel.Sorter) (*kernel.Reco
 	return sorter.Sorted()
 }
 
-func (a *attempt) keep(data []byte) error {
-	piece, err := a.job.store.Keep(data, a.stage.Partitions)
-	a.pieces, a.written = append(a.pieces, piece), a.written+int64(len(data))
-	return err
+func (a *attempt) keepWith(spare *[]byte) kernel.Keep {
+	return func(size int, fill func([]byte)) error {
+		piece, err := a.job.store.Keep(size, a.stage.Partitions, fill, spare)
+		a.pieces, a.written = append(a.pieces, piece), a.written+int64(size)
+		return err
+	}
 }

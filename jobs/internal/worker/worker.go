@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/shuffle"
 )
 
 // How a worker divides its memory. A slot needs slotFixed for its combining
@@ -28,11 +29,12 @@ type Worker struct {
 	dir      string
 	sortRoom int
 	turns    *semaphore.Weighted // first come, first served, across jobs
-	shuffled *semaphore.Weighted
+	shuffled *shuffle.Memory
 	load     func(change int)
 
 	mu    sync.Mutex
 	spare []*buffers
+	idle  sync.Pool // where spare buffers go between jobs, for the collector to take
 	jobs  int
 }
 
@@ -40,6 +42,7 @@ type Worker struct {
 type buffers struct {
 	partitioner kernel.Partitioner
 	sorter      *kernel.Sorter
+	piece       []byte // on its way to disk
 }
 
 // New returns a worker that spills into dir. load is told when a task takes or
@@ -51,7 +54,7 @@ func New(dir string, slots int, memory int64, load func(change int)) *Worker {
 		dir:      dir,
 		sortRoom: int(sortRoom),
 		turns:    semaphore.NewWeighted(busy),
-		shuffled: semaphore.NewWeighted(max(memory-busy*(slotFixed+sortRoom), 0)),
+		shuffled: shuffle.NewMemory(memory - busy*(slotFixed+sortRoom)),
 		load:     load,
 	}
 }
@@ -65,6 +68,9 @@ func (w *Worker) takeSlot(ctx context.Context) (*buffers, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.spare) == 0 {
+		if b, ok := w.idle.Get().(*buffers); ok {
+			return b, nil
+		}
 		return &buffers{sorter: kernel.NewSorter(w.sortRoom)}, nil
 	}
 	b := w.spare[len(w.spare)-1]
@@ -80,11 +86,14 @@ func (w *Worker) leaveSlot(b *buffers) {
 	w.turns.Release(1)
 }
 
-// countJob drops the buffers when the last job ends.
+// countJob lets go of the buffers when the last job ends.
 func (w *Worker) countJob(change int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.jobs += change; w.jobs == 0 {
+		for _, b := range w.spare {
+			w.idle.Put(b)
+		}
 		w.spare = nil
 	}
 }
