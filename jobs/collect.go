@@ -34,7 +34,7 @@ func (s *Service) Part(ctx context.Context, id string, part int) (names.File, er
 	return partMethod.Call(ctx, s.node.Endpoint(), job.coordinator, partRequest{id, part})
 }
 
-// Discard frees a job's unnamed output.
+// Discard frees a job's unnamed output, and returns when it is gone.
 func (s *Service) Discard(ctx context.Context, id string) error {
 	job, err := s.find(ctx, id)
 	if err == nil {
@@ -54,6 +54,10 @@ func (s *Service) handlePart(ctx context.Context, _ peer.ID, request partRequest
 func (s *Service) handleDiscard(ctx context.Context, _ peer.ID, id string) (rpc.None, error) {
 	if r := s.awaitEnd(ctx, id); r != nil {
 		r.cancel()
+		select {
+		case <-r.gone:
+		case <-ctx.Done():
+		}
 	}
 	return rpc.None{}, nil
 }

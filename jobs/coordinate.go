@@ -21,6 +21,7 @@ import (
 type run struct {
 	cancel context.CancelFunc
 	ended  chan struct{}
+	gone   chan struct{} // closed once all that it kept is freed
 	// An unnamed output, set before ended is closed, is kept until the run is cancelled.
 	parts  []worker.Part
 	expiry *time.Timer
@@ -45,7 +46,7 @@ func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (S
 	status := newStatus(job.ID, job.Spec, job.Plan, job.Splits)
 	status.Coordinator = s.node.ID().String()
 	running, cancel := context.WithCancel(s.ctx)
-	r := &run{cancel: cancel, ended: make(chan struct{}), status: status}
+	r := &run{cancel: cancel, ended: make(chan struct{}), gone: make(chan struct{}), status: status}
 
 	s.mu.Lock()
 	_, taken := s.runs[job.ID]
@@ -80,6 +81,7 @@ func (s *Service) forget(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.runs[id].cancel()
+	close(s.runs[id].gone)
 	delete(s.runs, id)
 }
 

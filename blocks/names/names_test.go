@@ -53,9 +53,9 @@ func file(path string, size int) func(*Draft) error {
 	return func(d *Draft) error { return d.AddFile(path, sized(size), true) }
 }
 
-func output(path string, sizes ...int) func(*Draft) error {
+func output(sizes ...int) func(*Draft) error {
 	return func(d *Draft) error {
-		err := d.AddOutput(path, true)
+		err := d.AddOutput("/out", true)
 		for i, size := range sizes {
 			d.AddToOutput(fmt.Sprint("part-", i), *sized(size))
 		}
@@ -86,9 +86,9 @@ func TestConcurrentWritesAllSurviveAndEveryPeerAgrees(t *testing.T) {
 		"two files in a new folder": {file("/x", 1), file("/d/a", 2), file("/d/b", 3), []string{"/d/a 2", "/d/b 3", "/x 1"}},
 		"one file replaced twice":   {file("/a", 1), file("/a", 2), file("/a", 3), []string{"/a 2", "/a.conflict-03000000 3"}},
 		"a file and a folder":       {file("/x", 1), file("/a", 2), file("/a/b", 3), []string{"/a 2", "/a.conflict-03000000/b 3", "/x 1"}},
-		"two outputs": {output("/out", 1, 1, 1), output("/out", 2), output("/out", 3, 3),
+		"two outputs": {output(1, 1, 1), output(2), output(3, 3),
 			[]string{"/out/part-0 2", "/out.conflict-03000000/part-0 3", "/out.conflict-03000000/part-1 3"}},
-		"a file put in a folder that is replaced": {file("/out/old", 1), output("/out", 2), file("/out/new", 3),
+		"a file put in a folder that is replaced": {file("/out/old", 1), output(2), file("/out/new", 3),
 			[]string{"/out/part-0 2", "/out.conflict-01000000/new 3"}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,9 +3,13 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -120,10 +124,16 @@ func (c *cluster) timeJob(ctx context.Context, flags []string) error {
 	if err := runLogged(c.command(ctx, 0, "put", s.input(), "/in"), s.logFor("put")); err != nil {
 		return err
 	}
-	if err := settle(ctx, collect(c.homes, func(home string) string { return filepath.Join(home, "blocks") })...); err != nil {
+	// The first job has no named output, so its blocks are stored and then freed.
+	stored := c.blockFiles()
+	first, err := c.timeCommand(ctx, runArgs(s.workload, "shoal:/in", "", append(flags, "--json")))
+	if err != nil {
 		return err
 	}
-	job, err := timeProcess(c.command(ctx, 0, runArgs(s.workload, "shoal:/in", "shoal:/out", flags)...), s.logFor("job"))
+	if !slices.Equal(stored, c.blockFiles()) {
+		return errors.New("the first job left blocks behind, which would spare the next some work")
+	}
+	job, err := c.timeCommand(ctx, runArgs(s.workload, "shoal:/in", "shoal:/out", flags))
 	if err != nil {
 		return err
 	}
@@ -135,8 +145,23 @@ func (c *cluster) timeJob(ctx context.Context, flags []string) error {
 	}
 	output.endFile()
 	// The command's memory says nothing about the peers', so it is left out.
-	s.record(trial{elapsed: job.elapsed, output: output.digest})
+	s.record(trial{elapsed: job.elapsed, first: first.elapsed, output: output.digest})
 	return nil
+}
+
+func (c *cluster) timeCommand(ctx context.Context, args []string) (trial, error) {
+	if err := settle(ctx, collect(c.homes, func(home string) string { return filepath.Join(home, "blocks") })...); err != nil {
+		return trial{}, err
+	}
+	return timeProcess(c.command(ctx, 0, args...), c.series.logFor("job"))
+}
+
+func (c *cluster) blockFiles() (paths []string) {
+	for _, home := range c.homes {
+		found, _ := fs.Glob(os.DirFS(home), "blocks/*/baf*") // the pattern is sound
+		paths = append(paths, found...)
+	}
+	return paths
 }
 
 func (c *cluster) command(ctx context.Context, peer int, args ...string) *exec.Cmd {

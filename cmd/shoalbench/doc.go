@@ -12,8 +12,9 @@
 // of its fastest API, measured inside a session that has already run the job
 // once; Hadoop, which has no session, gets its best whole process. Shoal's time
 // is the median of whole command-line processes, and each cluster run has new
-// peers, so that deduplication cannot skip work. The rivals are tuned for two
-// cores while Shoal uses all it finds: on a larger machine, run the benchmark
+// peers, so that deduplication cannot skip work. They too have run the job once,
+// freeing its output; that first job's time is shown beside the timed one's.
+// The rivals are tuned for two cores while Shoal uses all it finds: on a larger machine, run the benchmark
 // under "taskset -c 0,1".
 //
 // The exit status is 1 if an engine fails or outputs disagree, and 2 for wrong

@@ -13,6 +13,7 @@ import (
 type trial struct {
 	engine  string
 	elapsed time.Duration // zero if no job ran
+	first   time.Duration // of the job before it on new peers, if there was one
 	memory  uint64        // resident bytes; zero if not measured
 	warmUp  bool          // the first of a session: its output counts, its time does not
 	output  digest
@@ -22,6 +23,9 @@ func (t trial) String() string {
 	var facts []string
 	if t.elapsed > 0 {
 		facts = append(facts, formatTime(t.elapsed), t.output.String())
+	}
+	if t.first > 0 {
+		facts = append(facts, "after a first job of "+formatTime(t.first))
 	}
 	if t.memory > 0 {
 		facts = append(facts, formatMemory(t.memory))
@@ -52,8 +56,13 @@ func (r *result) timed() []trial {
 func (r *result) best() trial { return r.timed()[0] }
 
 func (r *result) median() time.Duration {
-	timed := r.timed()
-	return (timed[(len(timed)-1)/2].elapsed + timed[len(timed)/2].elapsed) / 2
+	return r.medianOf(func(t trial) time.Duration { return t.elapsed })
+}
+
+func (r *result) medianOf(field func(trial) time.Duration) time.Duration {
+	times := collect(r.timed(), field)
+	slices.Sort(times)
+	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
 }
 
 func (r *result) memoryRange() (least, most uint64) {

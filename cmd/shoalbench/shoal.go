@@ -50,7 +50,10 @@ func shoalCommand(ctx context.Context, s *series, home string, args ...string) *
 }
 
 func runArgs(w *workload, input, output string, flags []string) []string {
-	args := []string{"run", w.job, input, "-o", output}
+	args := []string{"run", w.job, input}
+	if output != "" {
+		args = append(args, "-o", output)
+	}
 	if w.pattern != "" {
 		args = append(args, "-p", "pattern="+w.pattern)
 	}

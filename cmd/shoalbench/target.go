@@ -98,5 +98,9 @@ func shoalTimes(ours *result) line {
 	if !ours.usable() {
 		return line{}
 	}
-	return line{shoal: formatTime(ours.median()), shoalBest: formatTime(ours.best().elapsed)}
+	l := line{shoal: formatTime(ours.median()), shoalBest: formatTime(ours.best().elapsed)}
+	if first := ours.medianOf(func(t trial) time.Duration { return t.first }); first > 0 {
+		l.shoal += " (first job " + formatTime(first) + ")"
+	}
+	return l
 }

@@ -41,7 +41,7 @@ func (c pairCodec[K, V]) groups(t *task, fn func(K, *Values[V])) {
 	for values.more = values.input.next(); values.more && t.err == nil; {
 		values.key, values.fresh, values.ended = append(values.key[:0], values.input.Key...), true, false
 		fn(c.key.decode(values.key, &values.strings), values)
-		for values.Next() { //nolint:revive // skips the values that fn left
+		for values.Next() { // skips the values that fn left
 		}
 	}
 }

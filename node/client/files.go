@@ -84,7 +84,7 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is an end
+	if err != nil && err != io.EOF { // only a bare EOF is an end
 		r.mu.Lock()
 		r.err = err
 		r.mu.Unlock()

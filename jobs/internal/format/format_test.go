@@ -26,11 +26,12 @@ func readAll(s Split, open func(Extent) (io.ReadCloser, error)) (string, error) 
 	var text strings.Builder
 	for {
 		batch, err := lines.Next()
-		if err == io.EOF { //nolint:errorlint // only a bare EOF is an end
+		switch {
+		case err == io.EOF: //nolint:errorlint // only a bare EOF is an end
 			return text.String(), nil
-		} else if err != nil {
+		case err != nil:
 			return text.String(), err
-		} else if !bytes.HasSuffix(batch, []byte("\n")) {
+		case !bytes.HasSuffix(batch, []byte("\n")):
 			return text.String(), errors.New("a batch ends within a line")
 		}
 		text.Write(batch)

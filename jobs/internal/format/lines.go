@@ -78,7 +78,7 @@ func (l *Lines) read() ([]byte, error) {
 		l.buffer = append(make([]byte, 0, min(2*cap(l.buffer), kernel.MaxRecord+2*readBytes)), l.buffer...)
 	}
 	n, err := l.text.Read(l.buffer[kept : kept+readBytes])
-	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is an end
+	if err != nil && err != io.EOF { // only a bare EOF is an end
 		return nil, err
 	}
 	l.buffer = l.buffer[:kept+n]

@@ -141,7 +141,7 @@ func ReadFullAt(file io.ReaderAt, p []byte, offset int64) error {
 	switch {
 	case n == len(p):
 		return nil
-	case err == io.EOF: //nolint:errorlint // ReaderAt returns it bare
+	case err == io.EOF:
 		return ErrDamaged
 	}
 	return err
