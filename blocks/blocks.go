@@ -9,6 +9,7 @@ package blocks
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -41,10 +42,12 @@ type Service struct {
 	tree  *names.Tree
 	// sending bounds the memory of blocks that are on their way to holders.
 	sending *semaphore.Weighted
+	// prefetching bounds that of blocks fetched before they are needed.
+	prefetching *semaphore.Weighted
 }
 
-// Open starts serving the blocks kept in dir. Blocks being sent take up to the
-// given memory, and always room for one.
+// Open starts serving the blocks kept in dir. Blocks in transit take up to the
+// given memory, beyond the one that each open file needs.
 func Open(node *dht.Node, dir string, memory int64) (*Service, error) {
 	tree, err := names.Open(node.Ledger(), node.RequireMember)
 	if err != nil {
@@ -54,7 +57,11 @@ func Open(node *dht.Node, dir string, memory int64) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{node: node, store: blocks, tree: tree, sending: semaphore.NewWeighted(max(memory, block.MaxSize))}
+	s := &Service{
+		node: node, store: blocks, tree: tree,
+		sending:     semaphore.NewWeighted(max(memory*2/3, block.MaxSize)),
+		prefetching: semaphore.NewWeighted(memory / 3),
+	}
 	putProtocol.Serve(node.Endpoint(), s.handlePut)
 	getProtocol.Serve(node.Endpoint(), s.handleGet)
 	hasMethod.Handle(node.Endpoint(), s.handleHas)
@@ -92,6 +99,9 @@ func (s *Service) Tree(ctx context.Context, paths ...string) (*names.Tree, error
 // Commit makes a write's names visible everywhere, and returns the number of
 // copies that all of it has. If it fails, nothing was committed.
 func (s *Service) Commit(ctx context.Context, change *names.Change, stored Stored) (copies int, err error) {
+	if stored.Copies, err = s.recount(ctx, change, stored); err != nil {
+		return 0, err
+	}
 	records, err := change.Records(time.Now())
 	if err != nil {
 		return 0, err
@@ -111,6 +121,22 @@ func (s *Service) Commit(ctx context.Context, change *names.Change, stored Store
 		copies = min(copies, stored.Copies)
 	}
 	return copies, nil
+}
+
+// recount returns how many copies a write's blocks still have, given that
+// holders may have been lost since they took them. None is an error.
+func (s *Service) recount(ctx context.Context, change *names.Change, stored Stored) (int, error) {
+	if view := s.node.View(); !slices.ContainsFunc(stored.Holders, func(id peer.ID) bool { return !view.Peer(id).Up }) {
+		return stored.Copies, nil
+	}
+	holders, err := s.Locate(ctx, change.Blocks(), stored.Copies)
+	for _, live := range holders {
+		stored.Copies = min(stored.Copies, len(live))
+	}
+	if err == nil && stored.Copies == 0 {
+		err = fault.Errorf(fault.Unavailable, "the only peers that had some of the new blocks were lost; try again")
+	}
+	return stored.Copies, err
 }
 
 // Committed reports whether this peer has heard of a write's commit.

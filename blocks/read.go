@@ -50,8 +50,8 @@ func (r *Reader) Remote() bool { return r.remote }
 func (r *Reader) Close() error {
 	r.stop()
 	r.closeBlock()
-	r.ahead.release()
-	r.blocks, r.ahead = nil, nil
+	r.takeAhead().release()
+	r.blocks = nil
 	return nil
 }
 
@@ -81,7 +81,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 }
 
 func (r *Reader) openBlock() {
-	if r.fetched, r.ahead = r.ahead, nil; r.fetched == nil {
+	if r.fetched = r.takeAhead(); r.fetched == nil {
 		if own, err := r.service.store.Read(r.blocks[0]); err == nil {
 			r.own = own
 			if _, err := io.CopyN(io.Discard, own, int64(r.offset)); err != nil {
@@ -89,9 +89,16 @@ func (r *Reader) openBlock() {
 			}
 		}
 	}
-	if len(r.blocks) > 1 && !r.service.store.Has(r.blocks[1]) {
+	if len(r.blocks) > 1 && !r.service.store.Has(r.blocks[1]) && r.service.prefetching.TryAcquire(block.MaxSize) {
 		r.ahead = r.service.startFetch(r.ctx, r.blocks[1])
 	}
+}
+
+func (r *Reader) takeAhead() (f *fetch) {
+	if f, r.ahead = r.ahead, nil; f != nil {
+		r.service.prefetching.Release(block.MaxSize)
+	}
+	return f
 }
 
 func (r *Reader) readFetched(p []byte) (int, error) {

@@ -21,10 +21,15 @@ import (
 	"github.com/shoalmr/shoal/dht/rpc"
 )
 
+type everybody struct{}
+
+func (everybody) knows(peer.ID) bool                     { return true }
+func (everybody) admitted(context.Context, peer.ID) bool { return true }
+
 // dialAsStranger connects from a host that answers anything and belongs to nothing.
 func dialAsStranger(t *testing.T, target *Node, addr multiaddr.Multiaddr) network.Conn {
 	t.Helper()
-	h, err := newHost(member.NewKey(), nil, func(context.Context, peer.ID) bool { return true })
+	h, err := newHost(member.NewKey(), nil, everybody{}, func(peer.ID) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
 	h.Peerstore().AddAddr(target.ID(), addr, peerstore.TempAddrTTL)
@@ -63,6 +68,23 @@ func TestNoProtocolAnswersAnOutsider(t *testing.T) {
 	require.Eventually(t, func() bool { return len(n.host.Network().Conns()) == 0 }, patience, 10*time.Millisecond)
 	require.Len(t, n.View().Peers(), 1)
 	require.Zero(t, n.kad.RoutingTable().Size())
+}
+
+func TestAStrangerCannotMakeAPeerAllocateMuch(t *testing.T) {
+	t.Parallel()
+	n := found(t, loopback)
+	conn := dialAsStranger(t, n, n.config.Listen[0])
+	stream, err := joinProtocol.Dial(t.Context(), conn)
+	require.NoError(t, err)
+	_, err = rpc.Ask[rpc.None](stream, map[string][]*rpc.None{"IssuerChain": make([]*rpc.None, 400_000)})
+	require.ErrorContains(t, err, "exceeded max number of elements")
+	stream.Close()
+
+	g := newGate(&network.NullResourceManager{}, nobody{})
+	for opened := range 2 * streamsPerStranger {
+		_, err := g.OpenStream("stranger", network.DirInbound)
+		require.Equal(t, opened < streamsPerStranger, err == nil)
+	}
 }
 
 func TestAnotherClustersPeerIsToldNothing(t *testing.T) {

@@ -14,29 +14,35 @@ import (
 )
 
 // corkedTLS is libp2p's TLS, making one system call for each message of the
-// multiplexer where it would make one for each record of 16 KiB.
-type corkedTLS struct{ sec.SecureTransport }
+// multiplexer where it would make one for each record of 16 KiB. It also reports
+// each arrival, even for a stream whose reader is stuck behind a slow link.
+type corkedTLS struct {
+	sec.SecureTransport
+	heard func(peer.ID)
+}
 
-func newCorkedTLS(id protocol.ID, key crypto.PrivKey, muxers []upgrader.StreamMuxer) (*corkedTLS, error) {
-	transport, err := tls.New(id, key, muxers)
-	return &corkedTLS{transport}, err
+func newCorkedTLS(heard func(peer.ID)) func(protocol.ID, crypto.PrivKey, []upgrader.StreamMuxer) (*corkedTLS, error) {
+	return func(id protocol.ID, key crypto.PrivKey, muxers []upgrader.StreamMuxer) (*corkedTLS, error) {
+		transport, err := tls.New(id, key, muxers)
+		return &corkedTLS{transport, heard}, err
+	}
 }
 
 func (t *corkedTLS) SecureInbound(ctx context.Context, raw net.Conn, id peer.ID) (sec.SecureConn, error) {
-	return secureCorked(ctx, t.SecureTransport.SecureInbound, raw, id)
+	return t.secure(ctx, t.SecureTransport.SecureInbound, raw, id)
 }
 
 func (t *corkedTLS) SecureOutbound(ctx context.Context, raw net.Conn, id peer.ID) (sec.SecureConn, error) {
-	return secureCorked(ctx, t.SecureTransport.SecureOutbound, raw, id)
+	return t.secure(ctx, t.SecureTransport.SecureOutbound, raw, id)
 }
 
-func secureCorked(ctx context.Context, secure func(context.Context, net.Conn, peer.ID) (sec.SecureConn, error), raw net.Conn, id peer.ID) (sec.SecureConn, error) {
+func (t *corkedTLS) secure(ctx context.Context, secure func(context.Context, net.Conn, peer.ID) (sec.SecureConn, error), raw net.Conn, id peer.ID) (sec.SecureConn, error) {
 	below := &cork{Conn: raw}
 	conn, err := secure(ctx, below, id)
 	if err != nil {
 		return nil, err
 	}
-	return &corkedConn{SecureConn: conn, below: below}, nil
+	return &corkedConn{SecureConn: conn, below: below, heard: t.heard}, nil
 }
 
 var corkBuffers = sync.Pool{New: func() any { return new([]byte) }}
@@ -61,7 +67,25 @@ func (c *cork) Write(p []byte) (int, error) {
 type corkedConn struct {
 	sec.SecureConn
 	below   *cork
+	heard   func(peer.ID)
 	writing sync.Mutex
+}
+
+func (c *corkedConn) Read(p []byte) (int, error) {
+	n, err := c.SecureConn.Read(p)
+	if n > 0 {
+		c.heard(c.RemotePeer())
+	}
+	return n, err
+}
+
+// Close breaks a write that is blocked, as TLS does for its own.
+func (c *corkedConn) Close() error {
+	if !c.writing.TryLock() {
+		return c.below.Close()
+	}
+	defer c.writing.Unlock()
+	return c.SecureConn.Close()
 }
 
 func (c *corkedConn) Write(p []byte) (int, error) {

@@ -41,7 +41,7 @@ func (n *Node) readCard(r ledger.Record) (member.Peer, error) {
 	if r.Subject != peerSubject || len(r.Body) > maxPeerRecord {
 		return member.Peer{}, fault.Errorf(fault.Invalid, "malformed peer record")
 	}
-	c, err := wire.Decode[card](r.Body)
+	c, err := wire.DecodeWithin[card](wire.Few, r.Body)
 	if err != nil || len(c.Profile.Addrs) > maxAddrs || c.Profile.Slots < 0 {
 		return member.Peer{}, fault.Errorf(fault.Invalid, "malformed peer record")
 	}
@@ -138,14 +138,22 @@ func (n *Node) acceptCard(from peer.ID, r ledger.Record) error {
 	return n.ledger.Add(r)
 }
 
-// meetContacts brings a newcomer in: it copies the ledger from the first of its
-// contacts that answers.
+// addContacts lets redials use the contacts' addresses, which may be newer than the ledger's.
+func (n *Node) addContacts() {
+	for _, contact := range n.config.Contacts {
+		if contact.ID != n.ID() {
+			n.host.Peerstore().AddAddrs(contact.ID, contact.Addrs, peerstore.PermanentAddrTTL)
+		}
+	}
+}
+
+// meetContacts copies the ledger from the first contact that answers, of those
+// that the ledger does not name. It does nothing once the cluster is in reach.
 func (n *Node) meetContacts(ctx context.Context) {
 	for _, contact := range n.config.Contacts {
-		if len(n.View().Peers()) > 1 {
-			return
+		if n.roster.knows(contact.ID) || slices.ContainsFunc(n.host.Network().Peers(), n.roster.knows) {
+			continue
 		}
-		n.host.Peerstore().AddAddrs(contact.ID, contact.Addrs, peerstore.AddressTTL)
 		if _, err := n.roster.Connect(ctx, contact.ID); err == nil && n.roster.admitted(ctx, contact.ID) {
 			n.pull(ctx, contact.ID)
 		}

@@ -1,7 +1,6 @@
 package dht
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -47,8 +46,8 @@ const (
 )
 
 // newHost builds a host that is not yet listening. Streams other than those of
-// admission wait until admitted lets their peer in.
-func newHost(key member.Key, listen []multiaddr.Multiaddr, admitted func(context.Context, peer.ID) bool) (host.Host, error) {
+// admission wait until their peer is admitted. heard is told when bytes arrive.
+func newHost(key member.Key, listen []multiaddr.Multiaddr, a admissions, heard func(peer.ID)) (host.Host, error) {
 	resources, err := newResourceManager()
 	if err != nil {
 		return nil, err
@@ -66,9 +65,9 @@ func newHost(key member.Key, listen []multiaddr.Multiaddr, admitted func(context
 		// With port reuse, a second peer could bind a port that is in use.
 		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
 		libp2p.Transport(quic.NewTransport),
-		libp2p.Security(tls.ID, newCorkedTLS),
+		libp2p.Security(tls.ID, newCorkedTLS(heard)),
 		libp2p.Muxer(yamux.ID, &muxer),
-		libp2p.ResourceManager(newGate(resources, admitted)),
+		libp2p.ResourceManager(newGate(resources, a)),
 		libp2p.ConnectionManager(trimmer),
 		libp2p.ConnectionGater(dialFence{loopbackOnly(listen)}),
 		libp2p.SwarmOpts(swarm.WithDialRanker(preferTCP)),

@@ -19,11 +19,13 @@ import (
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
+	"github.com/shoalmr/shoal/dht/wire"
 )
 
 const (
-	contactsPerToken = 5
-	joinDialTime     = 8 * time.Second
+	contactsPerToken  = 5
+	joinDialTime      = 8 * time.Second
+	secondOpinionTime = time.Second
 	// pendingTime is how long a sponsor remembers a newcomer that has not shown up.
 	pendingTime = time.Minute
 	// With more joins than burst under way, all would aim for the same gap.
@@ -53,7 +55,10 @@ func (s *sponsor) begin(view member.View) (taken []peer.ID) {
 	for _, p := range view.Peers() {
 		taken = append(taken, p.ID)
 	}
-	return slices.AppendSeq(taken, maps.Keys(s.pending))
+	if taken = slices.AppendSeq(taken, maps.Keys(s.pending)); len(taken) > wire.FewElements {
+		return nil
+	}
+	return taken
 }
 
 func (s *sponsor) end(admitted peer.ID) {
@@ -126,14 +131,16 @@ func Join(ctx context.Context, token member.Token, listen []multiaddr.Multiaddr)
 		return member.Identity{}, nil, errors.New("a peer that listens on loopback cannot reach this cluster; leave out --listen")
 	}
 	applicant := member.NewKey()
-	h, err := newHost(applicant, listen, func(context.Context, peer.ID) bool { return false })
+	h, err := newHost(applicant, listen, nobody{}, func(peer.ID) {})
 	if err != nil {
 		return member.Identity{}, nil, err
 	}
 	defer func() { _ = h.Close() }()
 
-	dialing, stop := context.WithTimeout(ctx, joinDialTime)
+	dialing, stop := context.WithCancel(ctx)
 	defer stop()
+	patience := time.AfterFunc(joinDialTime, stop)
+	defer patience.Stop()
 	err = errors.New("no peer that the token names answered; check that one is up and that its port is open to this machine, or get a new token")
 	for conn := range dialAll(dialing, h, token.Contacts) {
 		identity, failure := apply(ctx, conn, applicant.ID, token)
@@ -143,9 +150,12 @@ func Join(ctx context.Context, token member.Token, listen []multiaddr.Multiaddr)
 			contacts[0], contacts[i] = contacts[i], contacts[0]
 			return identity, contacts, nil
 		}
-		err = fmt.Errorf("the cluster refused this peer: %w; get a new token with 'shoal invite'", failure)
+		// Another contact, with a better clock or link, may yet say yes.
 		if fault.Is(failure, fault.Denied) {
-			break
+			err = fmt.Errorf("the cluster refused this peer: %w; get a new token with 'shoal invite'", failure)
+			patience.Reset(secondOpinionTime)
+		} else if !fault.Is(err, fault.Denied) {
+			err = fmt.Errorf("joining broke off: %w; try again", failure)
 		}
 	}
 	if ctx.Err() != nil {

@@ -140,7 +140,12 @@ func (n *Node) tend(p member.Peer, now, awake time.Time) {
 		switch {
 		case !l.asked.IsZero() && min(now.Sub(l.asked), now.Sub(l.heard), now.Sub(awake)) > l.patience():
 			l.asked, action = time.Time{}, n.cutOff
-		case l.busy || now.Before(l.due):
+		case now.Before(l.due):
+		case !l.asked.IsZero() && now.Sub(l.asked) > probeEvery && now.Sub(l.heard) < probeEvery:
+			// Its answer is stuck behind its own data, and so are its probes of
+			// this peer. It needs to hear from here all the same.
+			l.due, action = now.Add(probeEvery), n.ping
+		case l.busy:
 		case !p.Up:
 			l.busy, action = true, n.redial
 		case l.watched():

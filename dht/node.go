@@ -33,7 +33,7 @@ const lookupTime = 2 * time.Second
 // Config describes one peer.
 type Config struct {
 	Identity   member.Identity
-	Contacts   []member.Contact // dialled until the ledger names other peers
+	Contacts   []member.Contact // for a newcomer, or a peer whose cluster has moved
 	Listen     []multiaddr.Multiaddr
 	Name       string
 	Slots      int
@@ -70,7 +70,7 @@ func Open(config Config) (_ *Node, err error) {
 			_ = n.Close()
 		}
 	}()
-	if n.host, err = newHost(config.Identity.Key, config.Listen, n.roster.admitted); err != nil {
+	if n.host, err = newHost(config.Identity.Key, config.Listen, n.roster, n.roster.Heard); err != nil {
 		return nil, err
 	}
 	n.roster.host = n.host
@@ -79,6 +79,11 @@ func Open(config Config) (_ *Node, err error) {
 		return nil, err
 	}
 	if err = n.loadPeers(); err != nil {
+		return nil, err
+	}
+	n.kad, err = kad.New(n.host, kad.Mode(kad.ModeServer), kad.DisableProviders(), kad.DisableValues(),
+		kad.ProtocolPrefix(protocol.ID(rpc.Prefix+"/"+config.Identity.Cluster.String())))
+	if err != nil {
 		return nil, err
 	}
 	n.exchange = ledger.NewExchange(n.ledger, n.endpoint, n.View)
@@ -90,7 +95,7 @@ func Open(config Config) (_ *Node, err error) {
 }
 
 // Start listens, announces this peer and makes a first attempt to reach the others.
-func (n *Node) Start(ctx context.Context) (err error) {
+func (n *Node) Start(ctx context.Context) error {
 	// Peers that dial the moment the port opens must find a record to be shown.
 	if err := n.announce(n.View().Peer(n.ID()).Addrs); err != nil {
 		return err
@@ -103,11 +108,7 @@ func (n *Node) Start(ctx context.Context) (err error) {
 	if err := n.announceAddresses(); err != nil {
 		return err
 	}
-	n.kad, err = kad.New(n.host, kad.Mode(kad.ModeServer), kad.DisableProviders(), kad.DisableValues(),
-		kad.ProtocolPrefix(protocol.ID(rpc.Prefix+"/"+n.config.Identity.Cluster.String())))
-	if err != nil {
-		return err
-	}
+	n.addContacts()
 	n.meetContacts(ctx)
 	n.Survey(ctx, n.neighbours())
 	n.spawn(n.watch)

@@ -67,6 +67,22 @@ func TestALostPeerIsNoticedAndFoundAgainAtANewAddress(t *testing.T) {
 	}, patience, 10*time.Millisecond)
 }
 
+func TestAFreshTokenReunitesPeersThatHaveAllMoved(t *testing.T) {
+	t.Parallel()
+	nodes := cluster(t, 2)
+	for _, n := range nodes {
+		require.NoError(t, n.Close())
+	}
+	var contacts []member.Contact
+	for i, n := range nodes {
+		moved := n.config
+		moved.Listen = newConfig(t, loopback).Listen
+		contacts = append(contacts, member.Contact{ID: n.ID(), Addrs: moved.Listen})
+		moved.Contacts = contacts // which name the peer itself too
+		awaitUp(t, start(t, moved), i+1)
+	}
+}
+
 func TestLostPeersAreRedialled(t *testing.T) {
 	t.Parallel()
 	nodes := cluster(t, 2)

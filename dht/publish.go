@@ -54,6 +54,19 @@ func (n *Node) Refresh(ctx context.Context, topics ...string) error {
 	return ctx.Err()
 }
 
+// CutOff reports whether news on a topic may be missing here, as none of the
+// other members that usually keep it is in reach.
+func (n *Node) CutOff(topic string) bool {
+	view := n.View()
+	keepers := slices.DeleteFunc(view.Nearest(topic, len(view.Peers())), func(id peer.ID) bool {
+		return id == n.ID() || view.Peer(id).Role < member.Member
+	})
+	if len(keepers) == 0 {
+		return len(n.config.Identity.Chain) > 0 // only a founder is ever alone
+	}
+	return !slices.ContainsFunc(keepers[:min(len(keepers), keeperCount)], func(id peer.ID) bool { return view.Peer(id).Up })
+}
+
 // visit calls fn for the topics' keepers and the extra peers, this one excepted,
 // and returns those for which it worked. The next nearest member stands in for
 // a keeper that fails.

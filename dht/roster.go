@@ -82,16 +82,14 @@ func (r *roster) admit(p member.Peer) {
 	r.publish(p)
 }
 
-// admitted waits a while for a peer to be admitted, and reports whether it was.
+func (r *roster) knows(id peer.ID) bool { return r.View().Peer(id).Role != member.Outsider }
+
 func (r *roster) admitted(ctx context.Context, id peer.ID) bool {
-	if r.View().Peer(id).Role != member.Outsider {
-		return true
-	}
 	ctx, cancel := context.WithTimeout(ctx, admissionTime)
 	defer cancel()
 	for {
 		changed := r.changes()
-		if r.View().Peer(id).Role != member.Outsider {
+		if r.knows(id) {
 			return true
 		}
 		select {
@@ -106,7 +104,7 @@ func (r *roster) admitted(ctx context.Context, id peer.ID) bool {
 // the lock keeps a late notice from undoing a newer one.
 func (r *roster) settle(id peer.ID) {
 	r.with(id, func(l *link) {
-		p, up := r.View().Peer(id), len(r.host.Network().ConnsToPeer(id)) > 0
+		p, up := r.View().Peer(id), id == r.host.ID() || len(r.host.Network().ConnsToPeer(id)) > 0
 		if p.Up == up {
 			return
 		}

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -15,6 +16,9 @@ import (
 
 // progressEvery keeps the cost of reporting apart from the number of tasks.
 const progressEvery = 20 * time.Millisecond
+
+// A worker whose session broke is asked again, less often each time.
+const firstRecruitPause, lastRecruitPause = time.Second, 10 * time.Minute
 
 // crew is the workers that a job may use.
 type crew interface {
@@ -48,6 +52,8 @@ func (d *driver) run(ctx context.Context) ([]worker.Part, error) {
 	ticker := time.NewTicker(progressEvery)
 	defer ticker.Stop()
 
+	var again <-chan time.Time
+	pause := firstRecruitPause
 	joined, more := d.recruit(ctx)
 	d.deliver(d.coordinator.Start(joined))
 	for {
@@ -61,14 +67,23 @@ func (d *driver) run(ctx context.Context) ([]worker.Part, error) {
 		case <-ticker.C:
 			d.progress(d.coordinator.Progress())
 		case <-more:
-			joined, more = d.recruit(ctx)
-			for _, event := range joined {
-				d.deliver(d.coordinator.Step(event))
-			}
+			more = d.recruitMore(ctx)
+		case <-again:
+			more = d.recruitMore(ctx)
 		case report := <-d.reports:
-			d.take(report)
+			if d.take(report); report.Event.Kind == coord.Lost {
+				again, pause = time.After(pause), min(2*pause, lastRecruitPause)
+			}
 		}
 	}
+}
+
+func (d *driver) recruitMore(ctx context.Context) <-chan struct{} {
+	joined, more := d.recruit(ctx)
+	for _, event := range joined {
+		d.deliver(d.coordinator.Step(event))
+	}
+	return more
 }
 
 // recruit starts a session with each worker that has none.
@@ -81,20 +96,34 @@ func (d *driver) recruit(ctx context.Context) (joined []coord.Event, more <-chan
 		}
 		orders := newMailbox()
 		d.mail[id], joined = orders, append(joined, offer)
-		report := func(r worker.Report) {
-			r.Event.Worker = id
-			select {
-			case d.reports <- r:
-			case <-ctx.Done():
-			}
-		}
-		d.sessions.Go(func() {
-			if err := d.crew.work(ctx, id, orders, report); ctx.Err() == nil {
-				report(worker.Report{Event: coord.Event{Kind: coord.Lost, Error: err.Error()}})
-			}
-		})
+		d.sessions.Go(func() { d.session(ctx, id, orders) })
 	}
 	return joined, more
+}
+
+// session passes on a worker's reports, and at last that it is lost. A worker
+// may say so itself, when it cannot go on.
+func (d *driver) session(ctx context.Context, id peer.ID, orders *mailbox) {
+	pass := func(r worker.Report) {
+		r.Event.Worker, r.Event.Keepers, r.Event.Copies = id, r.Part.Stored.Holders, r.Part.Stored.Copies
+		select {
+		case d.reports <- r:
+		case <-ctx.Done():
+		}
+	}
+	working, quit := context.WithCancelCause(ctx)
+	defer quit(nil)
+	err := d.crew.work(working, id, orders, func(r worker.Report) {
+		switch r.Event.Kind {
+		case coord.Done, coord.Failed, coord.Unreachable:
+			pass(r)
+		default:
+			quit(errors.New(r.Event.Error))
+		}
+	})
+	if ctx.Err() == nil {
+		pass(worker.Report{Event: coord.Event{Kind: coord.Lost, Error: err.Error()}})
+	}
 }
 
 func (d *driver) take(r worker.Report) {

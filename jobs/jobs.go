@@ -58,6 +58,11 @@ func compile(code plan.Code, shape plan.Shape) (*mr.Program, error) {
 	return program, nil
 }
 
+// ErrOwnInput refuses to replace an output that the job would read.
+func ErrOwnInput(output string) error {
+	return fault.Errorf(fault.Invalid, "replacing %s would destroy the job's own input; choose an output outside the input", output)
+}
+
 // PartName returns the name of one of a job's parts. Names sort in part order.
 func PartName(part, parts int) string {
 	return fmt.Sprintf("part-%0*d", max(5, len(strconv.Itoa(parts-1))), part)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -39,6 +40,16 @@ func PlanLocal(spec Spec, splitSize int64) (*Local, error) {
 	}
 	program, err := spec.compile(splits)
 	return &Local{spec, splits, program}, err
+}
+
+// Files returns the files that the job reads.
+func (l *Local) Files() (files []string) {
+	for _, split := range l.splits {
+		for _, extent := range split {
+			files = append(files, extent.File)
+		}
+	}
+	return slices.Compact(files)
 }
 
 // LocalOptions say where and with what a local job runs.

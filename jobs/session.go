@@ -93,21 +93,21 @@ func (c clusterCrew) work(ctx context.Context, id peer.ID, orders *mailbox, repo
 	var sending sync.WaitGroup
 	defer sending.Wait()
 	sending.Go(func() {
-		// If sending fails, the stream is broken, and receiving says why.
-		if rpc.Send(stream, c.assignment) == nil {
-			_ = orders.drain(ctx, func(batch []worker.Order) (err error) {
+		err := rpc.Send(stream, c.assignment)
+		if err == nil {
+			err = orders.drain(ctx, func(batch []worker.Order) (err error) {
 				for chunk := range slices.Chunk(batch, ordersPerMessage) {
 					err = cmp.Or(err, rpc.Send(stream, chunk))
 				}
 				return err
 			})
 		}
+		if !fault.Is(err, fault.Unavailable) { // of a broken stream, receiving can say more
+			stop(err)
+		}
 	})
 	for {
 		r, err := rpc.Receive[worker.Report](stream)
-		if err == nil && !slices.Contains([]coord.EventKind{coord.Done, coord.Failed, coord.Unreachable}, r.Event.Kind) {
-			err = fault.Errorf(fault.Invalid, "peer %s sent a malformed report", id)
-		}
 		if err != nil {
 			stop(err)
 			return err

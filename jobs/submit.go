@@ -40,6 +40,9 @@ func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err err
 		if status, err = startMethod.Call(ctx, s.node.Endpoint(), coordinator, job); !fault.Is(err, fault.Unavailable) {
 			break
 		}
+		if started, missing := s.find(ctx, job.ID); missing == nil {
+			return started.Status, nil // only the reply was lost
+		}
 	}
 	return status, err
 }
@@ -63,6 +66,9 @@ func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err e
 			return job, err
 		}
 		for _, file := range files {
+			if err := spec.spares(file.Path); err != nil {
+				return job, err
+			}
 			job.Splits = append(job.Splits, format.StoredSplits(names.Scheme+file.Path, file.File.Manifest)...)
 		}
 	}
@@ -88,10 +94,17 @@ func cleanSpec(spec Spec) (_ Spec, err error) {
 	}
 	spec.Copies, spec.Inputs = options.Copies, slices.Clone(spec.Inputs)
 	for i := 0; err == nil && i < len(spec.Inputs); i++ {
-		if spec.Inputs[i], err = names.Clean(spec.Inputs[i]); err == nil && spec.Force && spec.Output != "" &&
-			strings.HasPrefix(spec.Inputs[i]+"/", spec.Output+"/") {
-			err = fault.Errorf(fault.Invalid, "replacing %s%s would destroy the job's own input; choose another output", names.Scheme, spec.Output)
+		if spec.Inputs[i], err = names.Clean(spec.Inputs[i]); err == nil {
+			err = spec.spares(spec.Inputs[i])
 		}
 	}
 	return spec, err
+}
+
+// spares refuses to replace an output that has some of the input in it.
+func (s Spec) spares(input string) error {
+	if s.Force && s.Output != "" && strings.HasPrefix(input+"/", s.Output+"/") {
+		return ErrOwnInput(names.Scheme + s.Output)
+	}
+	return nil
 }

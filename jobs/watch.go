@@ -19,6 +19,7 @@ const (
 	// lostAfter is how long a coordinator may be out of reach before its job is
 	// reported as failed.
 	lostAfter = 5 * time.Second
+	askAgain  = 100 * time.Millisecond
 )
 
 var statusMethod = rpc.Method[statusRequest, Status]{Name: "jobs/status", Role: member.Member, Limit: 4 << 20}
@@ -55,30 +56,23 @@ func (s *Service) List(ctx context.Context) ([]Status, error) {
 }
 
 func (s *Service) ask(ctx context.Context, request statusRequest, patience time.Duration) (Status, error) {
-	var giveUp <-chan time.Time
-	for lost := false; ; {
-		changed := s.node.Changed()
+	for attempt := 0; ; attempt++ {
 		job, err := s.find(ctx, request.ID)
 		if err != nil || job.Status.State != Running {
 			return job.Status, err
-		}
-		if lost {
-			job.Status.State = Failed
-			job.Status.Error = fmt.Sprintf("its coordinator %s is out of reach; run the job again", s.node.View().Label(job.coordinator))
-			return job.Status, nil
 		}
 		if s.node.View().Peer(job.coordinator).Up {
 			if status, err := statusMethod.Call(ctx, s.node.Endpoint(), job.coordinator, request); !fault.Is(err, fault.Unavailable) {
 				return status, err
 			}
 		}
-		if giveUp == nil {
-			giveUp = time.After(patience)
+		if time.Duration(attempt)*askAgain > patience {
+			job.Status.State = Failed
+			job.Status.Error = fmt.Sprintf("its coordinator %s is out of reach; unless that peer is only cut off, run the job again", s.node.View().Label(job.coordinator))
+			return job.Status, nil
 		}
 		select {
-		case <-changed:
-		case <-giveUp:
-			lost = true
+		case <-time.After(askAgain):
 		case <-ctx.Done():
 		}
 		if err := s.node.Refresh(ctx, topic); err != nil {

@@ -153,6 +153,7 @@ func TestBadJobsAreRefusedBeforeAnyWork(t *testing.T) {
 		"shoal:/nowhere does not exist": {Job: "sort", Inputs: []string{"/nowhere"}},
 		"shoal:/in already exists":      {Job: "sort", Inputs: in, Output: "/in"},
 		"destroy the job's own input":   {Job: "sort", Inputs: in, Output: "/in", Force: true},
+		"replacing shoal:/in would":     {Job: "sort", Inputs: []string{"/"}, Output: "/in", Force: true},
 		"output cannot be shoal:/":      {Job: "sort", Inputs: in, Output: "/", Force: true},
 		"bad pattern":                   {Job: "grep", Inputs: in, Params: map[string]string{"pattern": "("}},
 		"no job called":                 {Job: "srot", Inputs: in},

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/KimMachineGun/automemlimit/memlimit"
 	"github.com/multiformats/go-multiaddr"
 	"github.com/pbnjay/memory"
 
@@ -25,14 +26,20 @@ import (
 // DefaultListen is all interfaces.
 const DefaultListen = ":7420"
 
-// A share of a peer's memory, up to a limit, is for blocks on their way out.
+// A share of a peer's memory, up to a limit, is for blocks in transit.
 const (
 	sendingShare = 8
-	mostSending  = 128 << 20
+	mostSending  = 192 << 20
 )
 
-// DefaultMemory returns a quarter of the machine's memory.
-func DefaultMemory() int64 { return max(int64(memory.TotalMemory()/4), jobs.LeastMemory) }
+// DefaultMemory returns a quarter of the memory of the machine or container.
+func DefaultMemory() int64 {
+	total := memory.TotalMemory()
+	if limit, err := memlimit.FromCgroup(); err == nil {
+		total = min(total, limit)
+	}
+	return max(int64(total/4), jobs.LeastMemory)
+}
 
 // DefaultSlots returns the number of cores that this process may use.
 func DefaultSlots() int { return runtime.GOMAXPROCS(0) }

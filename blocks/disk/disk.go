@@ -34,11 +34,22 @@ func SyncDir(dir string) error {
 // WriteFile replaces a file, wholly or not at all, with one that only its owner
 // can read.
 func WriteFile(path string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path))
+	return ReplaceFile(path, func(f *os.File) error {
+		if err := restrict(f.Name()); err != nil {
+			return err
+		}
+		_, err := f.Write(data)
+		return err
+	})
+}
+
+// ReplaceFile durably replaces a file, wholly or not at all, with what write writes.
+func ReplaceFile(path string, write func(*os.File) error) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".shoal-")
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(data)
+	err = write(f)
 	if err = errors.Join(err, Finish(f)); err == nil {
 		err = Rename(f.Name(), path)
 	}

@@ -31,6 +31,16 @@ func (c *Change) AddToOutput(name string, file File) {
 	c.Entries = append(c.Entries, Entry{Parent: c.Output, Name: name, Kind: fileKind, File: &file})
 }
 
+// Blocks returns the blocks of the files that the change adds.
+func (c *Change) Blocks() (blocks []block.Ref) {
+	for _, entry := range c.Entries {
+		if entry.File != nil {
+			blocks = append(blocks, entry.File.Manifest.Blocks...)
+		}
+	}
+	return blocks
+}
+
 // Records returns the change as unsigned ledger records.
 func (c *Change) Records(now time.Time) ([]ledger.Record, error) {
 	sortEntries(c.Entries)

@@ -7,6 +7,7 @@ package names
 
 import (
 	"path"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -34,12 +35,19 @@ func Clean(p string) (string, error) {
 	}
 	p = path.Clean(p)
 	for _, name := range elements(p) {
-		if !validName(name) {
+		// A conflict's name may be longer than any that can be written.
+		if !validName(name) && !validName(withoutConflict(name)) {
 			return "", fault.Errorf(fault.Invalid, "%q cannot be a name in the cluster; use up to %d bytes of UTF-8", name, maxName)
 		}
 	}
 	return p, nil
 }
+
+// conflictName matches the name under which a conflict's loser shows.
+var conflictName = regexp.MustCompile(`(?s)^(.+)\.conflict-[0-9a-f]{8}$`)
+
+// withoutConflict returns the name that a loser was written under, or else name.
+func withoutConflict(name string) string { return conflictName.ReplaceAllString(name, "$1") }
 
 func validName(name string) bool {
 	return name != "" && name != "." && name != ".." && len(name) <= maxName &&

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"go.etcd.io/bbolt"
@@ -16,8 +15,6 @@ import (
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/wire"
 )
-
-const conflictMark = ".conflict-"
 
 // Node is a file or a folder in the tree.
 type Node struct {
@@ -99,11 +96,7 @@ func child(tx *bbolt.Tx, parent Node, name string) (Node, bool, error) {
 	if parent.File != nil {
 		return Node{}, false, nil
 	}
-	candidates := []string{name}
-	if i := strings.LastIndex(name, conflictMark); i > 0 {
-		candidates = append(candidates, name[:i])
-	}
-	for _, stored := range candidates {
+	for _, stored := range slices.Compact([]string{name, withoutConflict(name)}) {
 		nodes, err := resolve(tx, parent, nameKey(parent.folder, stored))
 		if err != nil {
 			return Node{}, false, err
@@ -151,7 +144,7 @@ func resolve(tx *bbolt.Tx, parent Node, prefix []byte) ([]Node, error) {
 	}
 	for i := 1; i < len(nodes); i++ {
 		if nodes[i].entry.Name == nodes[i-1].entry.Name {
-			nodes[i].Path += fmt.Sprintf("%s%x", conflictMark, nodes[i].Write[:4])
+			nodes[i].Path += fmt.Sprintf(".conflict-%x", nodes[i].Write[:4])
 		}
 	}
 	return nodes, nil

@@ -21,6 +21,7 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 )
@@ -54,7 +55,14 @@ func Open(dir string) (*Store, error) {
 	}
 	var err error
 	s.db, err = db.Open(filepath.Join(dir, "holds.db"), formatVersion, smallBucket, holdsBucket, writesBucket, abandonedBucket)
-	return s, err
+	if err != nil {
+		return nil, err
+	}
+	// bbolt syncs its file, but not the file's name.
+	if err := errors.Join(disk.SyncDir(dir), disk.SyncDir(filepath.Dir(dir))); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
 }
 
 // Close closes the store's database.

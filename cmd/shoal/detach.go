@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
 
 	"github.com/shoalmr/shoal/node"
+	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
 	"github.com/shoalmr/shoal/node/home"
 )
@@ -41,9 +43,13 @@ func startDetached(ctx context.Context, config node.Config, flags *pflag.FlagSet
 	if err != nil {
 		return err
 	}
-	if self := selfOf(peers); len(peers) == 1 {
+	self := selfOf(peers)
+	switch reached := slices.ContainsFunc(peers, func(p api.Peer) bool { return p.Route == "direct" }); {
+	case len(peers) == 1 && config.Join == "":
 		notef("peer %s is up, alone in its cluster; add machines with 'shoal invite'", label(self))
-	} else {
+	case !reached:
+		notef("peer %s is up, but has reached no other yet; it keeps trying, and 'shoal peers' shows how it goes", label(self))
+	default:
 		notef("peer %s is up, as %s, in a cluster of %d", label(self), self.Role, len(peers))
 	}
 	return nil

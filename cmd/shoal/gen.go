@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -61,7 +62,7 @@ func (a *app) writeSample(ctx context.Context, data io.Reader, size int64, outpu
 	data = io.TeeReader(data, bars.counter("gen", size))
 	if !inCluster(output) {
 		defer bars.finish()
-		return writeNewFile(output, data, force)
+		return writeNewFile(filepath.Clean(output), data, force)
 	}
 	var written blocks.Written
 	c, err := a.client()

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,6 +61,9 @@ func get(ctx context.Context, c *client.Client, sources []string, target string)
 				return err
 			}
 		}
+		if slices.ContainsFunc(downloads, func(other download) bool { return other.target == d.target && !d.root.Dir }) {
+			return fmt.Errorf("two of the files would both be %s; get them separately", d.target)
+		}
 		total += d.root.Size
 		for _, entry := range d.below {
 			total += entry.Size
@@ -110,6 +114,8 @@ func (d download) run(ctx context.Context, c *client.Client, received io.Writer)
 		})
 	case exists && !info.Mode().IsRegular(): // such as /dev/null
 		return fetchFile(ctx, c, d.root, d.target, 0, received)
+	case exists:
+		return d.overwrite(ctx, c, info.Mode().Perm(), received)
 	}
 	staging, err := disk.Stage(d.target)
 	if err != nil {
@@ -128,6 +134,18 @@ func (d download) run(ctx context.Context, c *client.Client, received io.Writer)
 		return err
 	}
 	return os.Rename(staging.Path, d.target)
+}
+
+// overwrite goes through links and keeps the mode, as cp does, and lets go of
+// the old contents only when the new ones are on disk.
+func (d download) overwrite(ctx context.Context, c *client.Client, mode os.FileMode, received io.Writer) error {
+	target, err := filepath.EvalSymlinks(d.target)
+	if err != nil {
+		return err
+	}
+	return disk.ReplaceFile(target, func(f *os.File) error {
+		return errors.Join(c.Copy(ctx, io.MultiWriter(f, received), d.root), f.Chmod(mode))
+	})
 }
 
 func (d download) fill(ctx context.Context, folder string, fetch func(context.Context, api.Entry, string) error) error {

@@ -2,8 +2,40 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io"
+	"os"
+	"os/signal"
+	"syscall"
 )
+
+// signalError is why a command stopped. It counts as a cancellation.
+type signalError struct{ signal os.Signal }
+
+func (signalError) Error() string { return "interrupted" }
+func (signalError) Unwrap() error { return context.Canceled }
+
+// untilSignal returns a context that ends on the first signal to stop. A second
+// does not wait for the clean-up.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as it is under nohup
+			signal.Notify(signals, s)
+		}
+	}
+	// A closed pipe is an error like any other, so that temporary files are removed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	go func() {
+		cancel(signalError{<-signals})
+		signal.Stop(signals)
+	}()
+	return ctx
+}
+
+// ctrlC reports whether ctx ended by the user's wish, not by a lost terminal or a shutdown.
+func ctrlC(ctx context.Context) bool { return errors.Is(context.Cause(ctx), signalError{os.Interrupt}) }
 
 // interruptible returns a reader that fails when ctx ends, even if a read of r,
 // such as a terminal's or a pipe's, is blocked.

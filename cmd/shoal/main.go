@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"syscall"
 )
 
@@ -22,11 +21,7 @@ type usageError struct{ error }
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	context.AfterFunc(ctx, stop) // a second Ctrl-C does not wait for the clean-up
-	// A closed pipe is an error like any other, so that temporary files are removed.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-
+	ctx := untilSignal()
 	command, err := newRoot().ExecuteContextC(ctx)
 	_, usage := errors.AsType[usageError](err)
 	switch {
@@ -35,8 +30,8 @@ func main() {
 	case usage:
 		notef("%v; see '%s --help'", err, command.CommandPath())
 		os.Exit(exitUsage)
-	case ctx.Err() != nil && !errors.As(err, new(jobError)):
-		notef("interrupted")
+	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
+		notef("%v", context.Cause(ctx))
 	default:
 		notef("%v", err)
 	}

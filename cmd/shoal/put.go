@@ -76,6 +76,11 @@ func put(ctx context.Context, c *client.Client, sources []string, target string,
 		return blocks.Written{}, err
 	}
 	if len(sources) == 1 && isStream(sources[0]) {
+		if into && sources[0] == stdinName {
+			return blocks.Written{}, usagef("stdin has no name, so give the whole path of the new file")
+		} else if into {
+			target = path.Join(target, filepath.Base(sources[0]))
+		}
 		return putStream(ctx, c, sources[0], target, options)
 	}
 	if existing, found, err := lookUp(ctx, c, target); err != nil {

@@ -106,7 +106,9 @@ func (a *app) client() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return client.New(h)
+	c, err := client.New(h)
+	c.Warn = func(warning string) { notef("warning: %s", warning) }
+	return c, err
 }
 
 // withClient makes the body of a command that needs a running peer.

@@ -93,8 +93,8 @@ func (r *runRequest) parse(args, params []string, output string) error {
 	}
 	if inCluster(output) {
 		r.spec.Output = output
-	} else {
-		r.local = output
+	} else if output != "" {
+		r.local = filepath.Clean(output)
 	}
 	cluster := inCluster(args[1])
 	switch {
@@ -138,7 +138,7 @@ func checkLocalOutput(output string, force bool, inputs []string) error {
 	case contains(output, "."):
 		return fmt.Errorf("replacing %s would destroy the current folder; choose another output", output)
 	case slices.ContainsFunc(inputs, func(input string) bool { return contains(output, input) }):
-		return fmt.Errorf("replacing %s would destroy the job's own input; choose another output", output)
+		return jobs.ErrOwnInput(output)
 	}
 	return nil
 }

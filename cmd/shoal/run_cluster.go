@@ -44,6 +44,9 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 	}
 	id := status.ID
 	if status, err = follow(ctx, c, id); ctx.Err() != nil {
+		if !ctrlC(ctx) && r.spec.Output != "" {
+			return fmt.Errorf("job %s goes on in the cluster; follow it with 'shoal wait %[1]s'", id)
+		}
 		status, err = c.Cancel(tidying, id)
 	}
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/shoalmr/shoal/blocks"
@@ -29,7 +30,7 @@ type localFolder struct {
 // there is none, a temporary one.
 func stageFolder(output string, replace bool) (f localFolder, err error) {
 	if f.replace = replace; output == "" {
-		f.Path, err = os.MkdirTemp("", "shoal-")
+		f.Path, err = os.MkdirTemp(spillRoot(), "shoal-")
 	} else if f.Staging, err = disk.Stage(output); err == nil {
 		err = os.Mkdir(f.Path, 0o777)
 	}
@@ -37,6 +38,15 @@ func stageFolder(output string, replace bool) (f localFolder, err error) {
 		return f, fmt.Errorf("cannot make a folder for the output: %w", err)
 	}
 	return f, nil
+}
+
+// spillRoot avoids Linux's /tmp, which is often in memory.
+func spillRoot() string {
+	const onDisk = "/var/tmp"
+	if _, err := os.Stat(onDisk); err == nil && runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
+		return onDisk
+	}
+	return os.TempDir()
 }
 
 func (f localFolder) publish() error {
@@ -73,6 +83,11 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	job, err := jobs.PlanLocal(spec, split.DefaultBlockSize)
 	if err != nil {
 		return err
+	}
+	if r.local != "" {
+		if err := checkLocalOutput(r.local, spec.Force, job.Files()); err != nil {
+			return err
+		}
 	}
 	folder, err := stageFolder(r.local, spec.Force)
 	if err != nil {

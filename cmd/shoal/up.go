@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -100,22 +99,19 @@ func (a *app) downCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, cancel := context.WithTimeoutCause(command.Context(), stopTime, fmt.Errorf("the peer has not stopped after %s; see %s", stopTime, h.Log()))
-			defer cancel()
-			if err := c.Stop(ctx); err != nil {
-				return err
-			}
-			return poll(ctx, func() (bool, error) {
-				unlock, err := h.Lock()
-				if err == nil {
-					return true, unlock()
-				} else if errors.Is(err, home.ErrLocked) {
-					return false, nil
-				}
-				return false, err
-			})
+			return stop(command.Context(), c, h)
 		}),
 	}
+}
+
+// stop returns once the peer has let go of its home.
+func stop(ctx context.Context, c *client.Client, h home.Home) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, stopTime, fmt.Errorf("the peer has not stopped after %s; see %s", stopTime, h.Log()))
+	defer cancel()
+	if err := c.Stop(ctx); err != nil {
+		return err
+	}
+	return poll(ctx, func() (bool, error) { return !h.Running(), nil })
 }
 
 // poll calls done until it is true or fails.

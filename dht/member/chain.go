@@ -102,7 +102,11 @@ func (id Identity) Admit(a Application, now time.Time) (Chain, error) {
 		return nil, errors.New("the invite is for another cluster")
 	}
 	if expires := time.UnixMilli(a.Invite.Expires); a.Invite.Expires != 0 && now.After(expires) {
-		return nil, fmt.Errorf("the invite expired at %s", expires.UTC().Format(time.RFC3339))
+		return nil, fmt.Errorf("the invite expired at %s, and the answering peer's clock says %s",
+			expires.UTC().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+	}
+	if len(a.IssuerChain) > maxChain {
+		return nil, errors.New("the invite's chain is too long")
 	}
 	admission := Admission{Invite: a.Invite, Peer: a.Peer, Proof: a.Proof, Sponsor: id.Key.ID}
 	admission.Signature = Sign(id.Key, "admission", admission)

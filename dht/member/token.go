@@ -88,7 +88,7 @@ func ParseToken(text string) (Token, error) {
 	if err != nil || end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return Token{}, errDamagedToken
 	}
-	token, err := wire.Decode[Token](data[:end])
+	token, err := wire.DecodeWithin[Token](wire.Few, data[:end])
 	if err != nil || token.Key.Private == nil {
 		return Token{}, errDamagedToken
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/multiformats/go-multistream"
 
 	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/wire"
 )
 
@@ -23,6 +24,7 @@ type Stream struct {
 	raw     network.Stream
 	data    io.ReadWriter
 	limit   int
+	lists   wire.Limit
 	name    string
 	heard   func()
 	release func()
@@ -57,6 +59,7 @@ func (p Protocol) wrap(ctx context.Context, raw network.Stream, data io.ReadWrit
 		raw:     raw,
 		data:    data,
 		limit:   p.Limit,
+		lists:   [...]wire.Limit{member.Outsider: wire.Few, member.Volunteer: wire.Many, member.Member: wire.Plentiful}[min(p.Role, member.Member)],
 		name:    raw.Conn().RemotePeer().String(),
 		heard:   func() {},
 		release: func() { stop() },
@@ -153,7 +156,7 @@ func Receive[T any](s *Stream) (T, error) {
 	if _, err := io.CopyN(&body, s, size); err != nil {
 		return none, s.cutShort(err)
 	}
-	m, err := wire.Decode[message[T]](body.Bytes())
+	m, err := wire.DecodeWithin[message[T]](s.lists, body.Bytes())
 	switch {
 	case err != nil:
 		return none, fault.Errorf(fault.Invalid, "peer %s sent %v", s.name, err)

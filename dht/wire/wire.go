@@ -8,17 +8,26 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// Counts are bounded by the size limit on each message, so this one is loose.
-const maxElements = 1 << 26
+var encoder = must(encoding().EncMode())
 
+// Limit bounds the elements of a list. An element may be one byte in a message
+// and hundreds in memory, so a limit on bytes alone does not bound memory.
+type Limit struct{ decoder cbor.DecMode }
+
+// FewElements is the length of list that Few allows.
+const FewElements = 2048
+
+// The limits, for data from strangers, from volunteers and from members.
 var (
-	encoder = must(encoding().EncMode())
-	decoder = must(cbor.DecOptions{
-		MaxArrayElements: maxElements,
-		// Error messages quote users' records, which need not be UTF-8.
-		UTF8: cbor.UTF8DecodeInvalid,
-	}.DecMode())
+	Few       = newLimit(FewElements)
+	Many      = newLimit(1 << 17)
+	Plentiful = newLimit(1 << 24)
 )
+
+func newLimit(elements int) Limit {
+	// Error messages quote users' records, which need not be UTF-8.
+	return Limit{must(cbor.DecOptions{MaxArrayElements: elements, UTF8: cbor.UTF8DecodeInvalid}.DecMode())}
+}
 
 func encoding() cbor.EncOptions {
 	options := cbor.CoreDetEncOptions()
@@ -32,10 +41,13 @@ func Encode[T any](v T) []byte {
 	return must(encoder.Marshal(v))
 }
 
-// Decode reads one value that fills data.
-func Decode[T any](data []byte) (T, error) {
+// Decode reads one value that fills data, which a member or this peer wrote.
+func Decode[T any](data []byte) (T, error) { return DecodeWithin[T](Plentiful, data) }
+
+// DecodeWithin is Decode for data from less trusted hands.
+func DecodeWithin[T any](limit Limit, data []byte) (T, error) {
 	var v T
-	if err := decoder.Unmarshal(data, &v); err != nil {
+	if err := limit.decoder.Unmarshal(data, &v); err != nil {
 		return v, fmt.Errorf("malformed data: %w", err)
 	}
 	return v, nil

@@ -18,7 +18,7 @@ import (
 
 func run(t *testing.T, code plan.Code, reducers int, splits ...string) []string {
 	t.Helper()
-	program, err := Compile(code, plan.Shape{Splits: len(splits), Reducers: reducers})
+	program, err := Compile(code, plan.Shape{Splits: len(splits), Bytes: int64(len(strings.Join(splits, ""))), Reducers: reducers})
 	require.NoError(t, err)
 	parts, err := enginetest.Run(t.Context(), program, splits)
 	require.NoError(t, err)
@@ -75,11 +75,14 @@ func TestSortIsRightAndEvenUnderSkew(t *testing.T) {
 		for chunk := range slices.Chunk(lines, each) {
 			texts = append(texts, strings.Join(chunk, "\n")+"\n")
 		}
-		parts := run(t, plan.Code{Builtin: "sort"}, reducers, texts...)
 		slices.Sort(lines)
-		require.True(t, strings.Join(lines, "\n")+"\n" == strings.Join(parts, ""), name)
-		for _, part := range parts {
-			require.LessOrEqual(t, strings.Count(part, "\n"), 2*len(lines)/reducers, name)
+		// A compressed file is one split, however large.
+		for _, input := range [][]string{texts, {strings.Join(texts, "")}} {
+			parts := run(t, plan.Code{Builtin: "sort"}, reducers, input...)
+			require.True(t, strings.Join(lines, "\n")+"\n" == strings.Join(parts, ""), name)
+			for _, part := range parts {
+				require.LessOrEqual(t, strings.Count(part, "\n"), 2*len(lines)/reducers, name)
+			}
 		}
 	}
 }

@@ -60,7 +60,7 @@ type Data[K, V any] struct {
 // task is a running task. A step that fails records why, and the source stops.
 type task struct {
 	*kernel.Task
-	sampling bool
+	sampling bool // only the start of the split is wanted
 	textRead int
 	err      error
 }
@@ -93,8 +93,9 @@ func (p *Plan) Text() Data[[]byte, None] {
 				}
 				return
 			}
-			if t.sampling && len(batch) > sampleBytes {
-				batch = batch[:sampleBytes+bytes.IndexByte(batch[sampleBytes:], '\n')+1]
+			// A sample ends on the same line, however the batches fall.
+			if last := sampleBytes - t.textRead - 1; t.sampling && last < len(batch) {
+				batch = batch[:last+bytes.IndexByte(batch[last:], '\n')+1]
 			}
 			t.textRead += len(batch)
 			emit(batch, None{})

@@ -31,5 +31,5 @@ func (p *Program) Run(t *kernel.Task) (err error) {
 			err = fmt.Errorf("the job panicked: %v", cause)
 		}
 	}()
-	return p.runs[t.Stage](&task{Task: t, sampling: p.Plan.Stages[t.Stage].Reads == plan.Samples})
+	return p.runs[t.Stage](&task{Task: t})
 }

@@ -13,8 +13,9 @@ const (
 	sampleBytes = 64 << 10
 	// Sampling every split, up to sampledSplits, suits input that is already in some order.
 	sampledSplits = 4096
-	// A task's sample has from one to two times sampleKeys.
-	sampleKeys = 64
+	// A sample has one to two times sampleKeys for each partition that it stands for.
+	sampleKeys    = 64
+	sampledShares = 128 // at most
 	// A bound need not be a whole key.
 	maxBound = 4 << 10
 )
@@ -39,12 +40,14 @@ func Sort[K, V any](in Data[K, V]) Data[K, V] {
 		if partitions > 1 {
 			bounds = decodeKeys(t.Broadcasts[len(maps.Broadcasts)-1])
 		}
-		ranges := kernel.NewRanges(bounds)
+		ranges, emitted := kernel.NewRanges(bounds), int64(0)
 		c.encoded(t, in, func(key, value []byte) {
 			partition, last := ranges.Find(key)
 			if own := last - partition - 1; own > 0 { // partitions between equal bounds
-				partition += 1 + share(t.Index, maps.Tasks, own)
+				step := min(emitted*int64(own)/max(t.SplitSize, 1), int64(own)-1)
+				partition += 1 + share(int64(t.Index)*int64(own)+step, int64(maps.Tasks)*int64(own), own)
 			}
+			emitted += int64(len(key) + len(value) + 1)
 			t.Shuffle.Add(partition, key, value)
 		})
 	})
@@ -56,9 +59,9 @@ func Sort[K, V any](in Data[K, V]) Data[K, V] {
 	}}
 }
 
-// share returns which of n even shares a task falls in. Later tasks never get
-// an earlier one, so order is kept.
-func share(task, tasks, n int) int { return int(int64(task) * int64(n) / int64(tasks)) }
+// share returns which of n even shares a place in the input falls in. A later
+// place never gets an earlier share, so order is kept.
+func share(place, places int64, n int) int { return int(place * int64(n) / places) }
 
 // chooseBounds adds the stages that sample in and pick bounds, and returns the last.
 func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (stage int) {
@@ -68,7 +71,10 @@ func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (s
 		sampling.Reads, sampling.Tasks = plan.Samples, min(sampling.Tasks, sampledSplits)
 	}
 	choosing := in.plan.shuffle(sampling, 1, func(t *task) {
-		var s sample
+		// A split's start stands for it only if it is not much more than a partition.
+		even := in.plan.graph.Shape.Bytes / int64(partitions)
+		t.sampling = sampling.Reads == plan.Samples && t.SplitSize <= 2*even
+		s := sample{most: 2 * sampleKeys * int(min(max(t.SplitSize/max(even, 1), 1), sampledShares))}
 		c.encoded(t, in, s.add)
 		s.send(t)
 	})
@@ -78,25 +84,27 @@ func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (s
 
 // sample is some of a task's keys, each weighted by the bytes that it stands for.
 type sample struct {
-	keys    [][]byte
+	keys    []string
+	kept    slab
 	weights []int
 	passed  int // bytes since the last key was taken
 	stride  int
+	most    int
 }
 
 func (s *sample) add(key, value []byte) {
 	if s.passed += len(key) + len(value) + 1; s.passed < s.stride {
 		return
 	}
-	s.keys = append(s.keys, append([]byte{keyTag}, key[:min(len(key), maxBound)]...))
+	s.keys = append(s.keys, s.kept.keep(key[:min(len(key), maxBound)]))
 	s.weights, s.passed = append(s.weights, s.passed), 0
-	if len(s.keys) == 2*sampleKeys { // thin it out, however much the task produces
+	if half := s.most / 2; len(s.keys) == s.most { // thin it out, however much the task produces
 		s.stride = 0
-		for i := range sampleKeys {
+		for i := range half {
 			s.keys[i], s.weights[i] = s.keys[2*i], s.weights[2*i]+s.weights[2*i+1]
 			s.stride += s.weights[i]
 		}
-		s.keys, s.weights, s.stride = s.keys[:sampleKeys], s.weights[:sampleKeys], s.stride/sampleKeys
+		s.keys, s.weights, s.stride = s.keys[:half], s.weights[:half], s.stride/half
 	}
 }
 
@@ -106,9 +114,11 @@ func (s *sample) send(t *task) {
 		scale = max(float64(t.SplitSize)/float64(t.textRead), 1)
 	}
 	var word scratch
+	tagged := []byte{keyTag}
 	for i, key := range s.keys {
 		weight := uint64(float64(s.weights[i]) * scale)
-		t.Shuffle.Add(0, key, encodeWord(&word, weight))
+		tagged = append(tagged[:1], key...)
+		t.Shuffle.Add(0, tagged, encodeWord(&word, weight))
 		total += weight
 	}
 	t.Shuffle.Add(0, []byte{totalTag}, encodeWord(&word, total))

@@ -59,7 +59,7 @@ func gather[K, V any](in Data[K, V]) Data[[]byte, None] {
 	appendLine, parts := lineFormat(in), in.plan.graph.Shape.Reducers
 	stage := in.plan.shuffle(in.stage, parts, func(t *task) {
 		var line []byte
-		part := share(t.Index, in.stage.Tasks, parts)
+		part := share(int64(t.Index), int64(in.stage.Tasks), parts)
 		in.feed(t, func(key K, value V) {
 			line = appendLine(line[:0], key, value)
 			t.Shuffle.Add(part, nil, line)

@@ -18,6 +18,9 @@ import (
 // Prefix starts every path.
 const Prefix = "/api/v1"
 
+// WarningHeader carries a warning for the user, whatever the status.
+const WarningHeader = "Shoal-Warning"
+
 const maxRequest = 16 << 20
 
 var statuses = map[fault.Code]int{
@@ -42,9 +45,9 @@ func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, t
 	route("POST", "/invites", answer(s.invite))
 	route("POST", "/stop", answer(func(*http.Request) (struct{}, error) { stop(); return struct{}{}, nil }))
 
-	route("GET", "/list/{path...}", answer(s.list))
-	route("GET", "/stat/{path...}", answer(s.stat))
-	route("GET", "/files/{path...}", s.getFile)
+	route("GET", "/list/{path...}", s.warnIfCutOff(answer(s.list)))
+	route("GET", "/stat/{path...}", s.warnIfCutOff(answer(s.stat)))
+	route("GET", "/files/{path...}", s.warnIfCutOff(s.getFile))
 	route("PUT", "/files/{path...}", answer(s.putFile))
 	route("POST", "/trees", answer(s.putTree))
 

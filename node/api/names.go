@@ -49,6 +49,15 @@ func entryOf(node names.Node) Entry {
 
 func pathOf(r *http.Request) (string, error) { return names.Clean("/" + r.PathValue("path")) }
 
+func (s server) warnIfCutOff(handler http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if path, err := pathOf(r); err == nil && s.peers.CutOff(names.Topic(path)) {
+			w.Header().Set(WarningHeader, "other peers are out of reach, so newer files may be unknown here; see 'shoal peers'")
+		}
+		handler(w, r)
+	}
+}
+
 func (s server) find(r *http.Request) (*names.Tree, names.Node, error) {
 	path, err := pathOf(r)
 	if err != nil {

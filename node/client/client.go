@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
@@ -25,6 +26,10 @@ var ErrNoPeer = errors.New("no peer is running")
 
 // Client is safe for use by many goroutines.
 type Client struct {
+	// Warn, if set before the first call, is given the peer's first warning.
+	Warn func(string)
+
+	warned sync.Once
 	home   home.Home
 	access home.Access
 	http   *http.Client
@@ -35,7 +40,8 @@ func New(h home.Home) (*Client, error) {
 	access, found, err := h.Access()
 	// Its own transport, as no proxy should see the token.
 	c := &Client{home: h, access: access, http: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16, WriteBufferSize: 64 << 10}}}
-	if err == nil && !found {
+	// After a crash, the port in a stale file may be another program's.
+	if err == nil && (!found || !h.Running()) {
 		err = c.noPeer()
 	}
 	return c, err
@@ -69,6 +75,9 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	response, err := c.http.Do(out)
 	if err != nil {
 		return nil, c.explain(ctx, err)
+	}
+	if warning := response.Header.Get(api.WarningHeader); warning != "" && c.Warn != nil {
+		c.warned.Do(func() { c.Warn(warning) })
 	}
 	if response.StatusCode < http.StatusBadRequest {
 		return response, nil

@@ -3,12 +3,14 @@
 package home
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -47,13 +49,22 @@ func (h Home) Lock() (unlock func() error, err error) {
 	if err := h.Create(); err != nil {
 		return nil, err
 	}
+	// Running takes the lock too, for a moment.
+	ctx, cancel := context.WithTimeout(context.Background(), 500*time.Millisecond)
+	defer cancel()
 	lock := flock.New(h.path("lock"))
-	if locked, err := lock.TryLock(); err != nil {
-		return nil, err
-	} else if !locked {
-		return nil, fmt.Errorf("%w in %s; stop it with 'shoal down', or give this one its own --home", ErrLocked, h)
+	if _, err = lock.TryLockContext(ctx, 5*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("%w in %s; stop it with 'shoal down', or give this one its own --home", ErrLocked, h)
 	}
-	return lock.Unlock, nil
+	return lock.Unlock, err
+}
+
+// Running reports whether a peer has the home's lock.
+func (h Home) Running() bool {
+	lock := flock.New(h.path("lock"))
+	free, err := lock.TryRLock()
+	_ = lock.Unlock() // closing its file frees it in any case
+	return err == nil && !free
 }
 
 // Membership is a peer's place in its cluster. It is written once.

@@ -202,6 +202,26 @@ func TestOnlyALostWorkersMapsRunAgain(t *testing.T) {
 	require.EqualValues(t, 72*10, m.Progress().ShuffleBytes, "each task counts once")
 }
 
+func TestAPartWhoseLastCopyIsLostIsMadeAgain(t *testing.T) {
+	for copies, runs := range map[int]int{1: 2, 2: 1} {
+		m := newModel(t, 1, mapReduce(4, 12), 3, nil)
+		made := 0
+		stored := func(e Event) Event {
+			if e.Keepers, e.Copies = []peer.ID{workerID(2), workerID(0)}[:copies], copies; e.Stage == 1 && e.Task == 0 {
+				made++
+			}
+			return e
+		}
+		for made == 0 {
+			m.round(stored)
+		}
+		m.kill(workerID(2))
+		_, err := m.run(stored)
+		require.NoError(t, err)
+		require.Equal(t, runs, made)
+	}
+}
+
 func TestJobsEndThroughRandomChurnAndAlwaysGiveTheSameOrders(t *testing.T) {
 	for seed := range uint64(200) {
 		history := func() []Order {

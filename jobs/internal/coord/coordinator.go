@@ -123,8 +123,15 @@ func (c *Coordinator) lose(id peer.ID, why string) {
 	for _, s := range c.stages {
 		s.forget(id)
 		for i := range s.tasks {
-			// Parts of the output are stored apart from the worker that made them.
-			if t := &s.tasks[i]; t.worker == id && (t.state == running || t.state == done && s.Writes == plan.Shuffle) {
+			t := &s.tasks[i]
+			lost := t.worker == id
+			if t.state == done && s.Writes == plan.Files { // stored apart from the worker that made it
+				if lost = slices.Contains(t.keepers, id); lost {
+					t.copies--
+				}
+				lost = lost && t.copies == 0
+			}
+			if lost {
 				c.redo(s, i, why)
 			}
 		}
@@ -137,8 +144,7 @@ func (c *Coordinator) report(e Event) {
 	switch {
 	case e.Kind == Unreachable && t.state == done && t.worker == e.Holder && s.Writes == plan.Shuffle:
 		c.redo(s, e.Task, e.Error)
-		t.moveTo = e.Worker // the one worker that is sure to reach itself
-		c.replan("")
+		c.move(s, e.Task, e.Worker) // the one worker that is sure to reach itself
 	case !c.Running(e):
 	case e.Kind == Done:
 		c.finish(s, e)
@@ -148,15 +154,15 @@ func (c *Coordinator) report(e Event) {
 			return
 		}
 		c.reset(s, e.Task)
-		t.moveTo = c.otherThan(e.Worker, e.Task+int(t.failures))
-		c.replan("")
+		c.move(s, e.Task, c.otherThan(e.Worker, e.Task+int(t.failures)))
+		c.dispatch(e.Worker)
 	}
 }
 
 func (c *Coordinator) finish(s *stage, e Event) {
 	t := &s.tasks[e.Task]
 	c.workers[e.Worker].running[s.index]--
-	t.state = done
+	t.state, t.keepers, t.copies = done, e.Keepers, e.Copies
 	s.remaining--
 	c.tally(s, e.Task, result{e.Worker, e.Local, e.ShuffleBytes})
 	for _, id := range s.gatherers {

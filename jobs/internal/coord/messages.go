@@ -35,8 +35,12 @@ type Event struct {
 
 	Local        bool  // the input was on the worker's own disk
 	ShuffleBytes int64 // written by the task
-	Error        string
-	Hopeless     bool // another attempt would fail the same way
+	// A part of the output has Copies of each block, on the Keepers.
+	Keepers []peer.ID `cbor:"-"`
+	Copies  int       `cbor:"-"`
+
+	Error    string
+	Hopeless bool // another attempt would fail the same way
 }
 
 // OrderKind says what a worker is to do.

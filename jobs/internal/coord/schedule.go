@@ -38,6 +38,18 @@ func (c *Coordinator) replan(lastLoss string) {
 	c.dispatch(c.ring.IDs()...)
 }
 
+// move sends a waiting task to a worker. It replans only if it must, as a broken
+// link can move every map in turn.
+func (c *Coordinator) move(s *stage, i int, to peer.ID) {
+	if s.tasks[i].moveTo = to; s.Reads == plan.Partition || !c.runnable(s) {
+		c.replan("")
+		return
+	}
+	s.queues[to] = append(s.queues[to], i)
+	s.backlog[to]++
+	c.dispatch(to)
+}
+
 // assignPartitions gives each partition without an owner to the worker nearest
 // its hash that is under its fair share. It happens before the maps end, so
 // that the shuffle overlaps them.
@@ -58,7 +70,7 @@ func (c *Coordinator) assignPartitions(s *stage) {
 			continue
 		}
 		owner := t.owner
-		if c.live(t.moveTo) {
+		if t.moveTo != "" {
 			owner = t.moveTo
 		} else if owner == "" {
 			ranked := c.ring.Nearest(fmt.Sprintf("%s/%d/%d", c.job, s.index, i), len(c.ring.Peers()))
@@ -98,7 +110,7 @@ func (c *Coordinator) live(id peer.ID) bool { return c.workers[id] != nil && c.w
 func (c *Coordinator) homes(s *stage, i int) []peer.ID {
 	if t := s.tasks[i]; s.Reads == plan.Partition {
 		return []peer.ID{t.owner}
-	} else if c.live(t.moveTo) {
+	} else if t.moveTo != "" {
 		return []peer.ID{t.moveTo}
 	}
 	split, _ := c.plan.SplitOf(s.index, i)
@@ -157,8 +169,8 @@ func (c *Coordinator) nextOwn(s *stage, id peer.ID) (task int, ok bool) {
 	if w.running[s.index] >= window {
 		return 0, false
 	}
-	if task, s.queues[id], ok = s.pop(s.queues[id]); !ok {
-		task, s.homeless, ok = s.pop(s.homeless)
+	if task, s.queues[id], ok = s.pop(s.queues[id], id); !ok {
+		task, s.homeless, ok = s.pop(s.homeless, id)
 	}
 	return task, ok
 }

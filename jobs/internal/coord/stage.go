@@ -20,9 +20,11 @@ type task struct {
 	state            state
 	failures, losses uint8
 	runs             int32
-	worker           peer.ID // where it is running, or where its output is
-	moveTo           peer.ID // where the next attempt should run, if it matters
-	owner            peer.ID // who gathers its partition
+	worker           peer.ID   // where it is running, or where its output is
+	moveTo           peer.ID   // where the next attempt should run, if it matters
+	owner            peer.ID   // who gathers its partition
+	keepers          []peer.ID // of its part of the output
+	copies           int       // that are sure to be left
 	counted          result
 }
 
@@ -52,16 +54,20 @@ func (c *Coordinator) newStage(index int) *stage {
 func (s *stage) forget(id peer.ID) {
 	s.gatherers = slices.DeleteFunc(s.gatherers, func(g peer.ID) bool { return g == id })
 	for i := range s.tasks {
-		if s.tasks[i].owner == id {
-			s.tasks[i].owner = ""
+		t := &s.tasks[i]
+		if t.owner == id {
+			t.owner = ""
+		}
+		if t.moveTo == id {
+			t.moveTo = ""
 		}
 	}
 }
 
-// pop takes the first task that is still waiting off a queue.
-func (s *stage) pop(queue []int) (task int, rest []int, ok bool) {
+// pop takes the first task that is still waiting, and not for another worker, off a queue.
+func (s *stage) pop(queue []int, id peer.ID) (task int, rest []int, ok bool) {
 	for i, task := range queue {
-		if s.tasks[task].state == waiting {
+		if t := s.tasks[task]; t.state == waiting && (t.moveTo == "" || t.moveTo == id) {
 			return task, queue[i+1:], true
 		}
 	}
@@ -71,7 +77,7 @@ func (s *stage) pop(queue []int) (task int, rest []int, ok bool) {
 // lastWaiting returns the task that would be started last.
 func (s *stage) lastWaiting() (task int, ok bool) {
 	for ; len(s.all) > 0; s.all = s.all[:len(s.all)-1] {
-		if task = s.all[len(s.all)-1]; s.tasks[task].state == waiting {
+		if task = s.all[len(s.all)-1]; s.tasks[task].state == waiting && s.tasks[task].moveTo == "" {
 			return task, true
 		}
 	}

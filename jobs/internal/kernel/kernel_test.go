@@ -85,8 +85,21 @@ func TestSortIsStableInMemoryAndThroughEveryDepthOfMerge(t *testing.T) {
 	})
 }
 
+func TestAMergeOfLongRecordsHoldsFewAtOnce(t *testing.T) {
+	s := NewSorter(1 << 20)
+	open, _ := spillIn(t)
+	s.Start(t.Context(), 0, open)
+	defer s.Finish()
+	for i := range 20 {
+		addPairs(t, s, []pair{{strconv.Itoa(i), strings.Repeat("x", 1<<20)}})
+	}
+	records, err := s.Sorted()
+	require.NoError(t, err)
+	require.Len(t, records.merger.heap, 2)
+}
+
 func TestDamagedSpillsAndSegmentsAreErrors(t *testing.T) {
-	s := NewSorter(1)
+	s := NewSorter(4 << 10)
 	open, path := spillIn(t)
 	s.Start(t.Context(), 0, open)
 	defer s.Finish()

@@ -11,8 +11,8 @@ import (
 // A run is a sequence of chunks: an index entry, as in a piece, then whole records.
 const (
 	chunkBytes = 64 << 10
-	// fanIn bounds the memory of a merge; more runs take more passes.
-	fanIn = 64
+	// A merge holds a chunk of each run, so more runs take more passes.
+	maxFanIn = 64
 )
 
 // Spill is a temporary file that is gone once closed.
@@ -30,6 +30,7 @@ type runs struct {
 	size    int64
 	extents []extent
 	chunk   []byte
+	largest int // chunk
 }
 
 type extent struct{ from, to int64 }
@@ -59,6 +60,7 @@ func (r *runs) add(records *Records) (err error) {
 
 func (r *runs) writeChunk() error {
 	body := r.chunk[IndexEntry:]
+	r.largest = max(r.largest, len(body))
 	PutIndexEntry(r.chunk, len(body), Checksum(body))
 	n, err := r.file.WriteAt(r.chunk, r.size)
 	r.size, r.chunk = r.size+int64(n), r.chunk[:IndexEntry]
@@ -68,7 +70,8 @@ func (r *runs) writeChunk() error {
 	return r.ctx.Err()
 }
 
-func (r *runs) merge() (*Records, error) {
+func (r *runs) merge(memory int) (*Records, error) {
+	fanIn := min(max(memory/max(r.largest, 1), 2), maxFanIn)
 	for len(r.extents) > fanIn {
 		pass := r.extents
 		r.extents = nil

@@ -73,7 +73,7 @@ func (s *Sorter) Sorted() (*Records, error) {
 	if err := s.spill(); err != nil {
 		return nil, err
 	}
-	return s.runs.merge()
+	return s.runs.merge(s.memory / 2)
 }
 
 // Finish ends the sort, and removes its spills.

@@ -20,6 +20,8 @@ type Network struct {
 	Dial func(context.Context, peer.ID) (*rpc.Stream, error)
 	// Unreachable is told of each task whose output could not be fetched.
 	Unreachable func(stage, task int, holder peer.ID, err error)
+	// Full is told when what was fetched cannot be kept here.
+	Full func(error)
 }
 
 // Exchange is one worker's side of a job's shuffles. It keeps the output of the

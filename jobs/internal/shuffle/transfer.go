@@ -3,6 +3,8 @@ package shuffle
 import (
 	"bufio"
 	"context"
+	"errors"
+	"io/fs"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -78,6 +80,10 @@ func (x *Exchange) runFetcher(f *fetcher) {
 			tasks, err = x.fetch(f, g, tasks)
 		}
 		if x.ctx.Err() != nil {
+			return
+		}
+		if _, ownDisk := errors.AsType[*fs.PathError](err); ownDisk {
+			x.network.Full(err)
 			return
 		}
 		for _, task := range tasks {

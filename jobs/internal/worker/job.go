@@ -87,6 +87,7 @@ func (w *Worker) Begin(ctx context.Context, self peer.ID, program *mr.Program, s
 		Unreachable: func(stage, task int, holder peer.ID, err error) {
 			report(Report{Event: coord.Event{Kind: coord.Unreachable, Stage: stage, Task: task, Holder: holder, Error: err.Error()}})
 		},
+		Full: func(err error) { report(Report{Event: coord.Event{Kind: coord.Lost, Error: err.Error()}}) },
 	})
 	return j
 }

@@ -1,0 +1,39 @@
+package mr_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/shoalmr/shoal/jobs/internal/enginetest"
+	"github.com/shoalmr/shoal/jobs/mr"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+func ExampleFold() {
+	longestByInitial := func(p *mr.Plan) {
+		words := mr.Map(p.Lines(), func(line string, out *mr.Out[string, int]) error {
+			for word := range strings.FieldsSeq(line) {
+				out.Emit(word[:1], len(word))
+			}
+			return nil
+		})
+		mr.Fold(words, func(a, b int) int { return max(a, b) }).Write()
+	}
+	printResult(longestByInitial, "cod carp\nhake herring\n")
+	// Output:
+	// c	4
+	// h	7
+}
+
+func printResult(job func(*mr.Plan), text string) {
+	program, err := mr.Compile(job, plan.Code{}, plan.Shape{Splits: 1})
+	if err != nil {
+		panic(err)
+	}
+	parts, err := enginetest.Run(context.Background(), program, []string{text})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Print(parts[0])
+}
