@@ -33,7 +33,7 @@ var abandonMethod = rpc.Method[block.WriteID, rpc.None]{Name: "blocks/abandon", 
 // blockBuffer holds the plain bytes of any block.
 type blockBuffer [block.MaxSize]byte
 
-var blockBuffers = sync.Pool{New: func() any { return (*blockBuffer)(buffer.Make[byte](block.MaxSize)[:block.MaxSize]) }}
+var blockBuffers = sync.Pool{New: func() any { return (*blockBuffer)(buffer.Reserve[byte](block.MaxSize)[:block.MaxSize]) }}
 
 // Service is one peer's part in the file system.
 type Service struct {

@@ -158,6 +158,7 @@ func TestPiecesKeepEachPartitionsRecordsInOrder(t *testing.T) {
 	p.Start(partitions, func(size int, fill func([]byte)) error {
 		piece := make([]byte, size)
 		fill(piece)
+		Seal(piece, partitions)
 		start, segments := 0, piece[partitions*IndexEntry:]
 		for partition := range partitions {
 			end, checksum := ReadIndexEntry(piece[partition*IndexEntry:])

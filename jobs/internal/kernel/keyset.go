@@ -62,7 +62,7 @@ type keySet struct {
 }
 
 func newKeySet() *keySet {
-	return &keySet{arena: buffer.Make[byte](setKeyBytes + 2*batchKeyBytes)}
+	return &keySet{arena: buffer.Reserve[byte](setKeyBytes + 2*batchKeyBytes)}
 }
 
 // queue puts a key in its lane, and returns its place among both. due is set

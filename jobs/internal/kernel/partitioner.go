@@ -19,7 +19,18 @@ const IndexEntry = 8
 
 // A piece is part of a map's output: an index, then one segment of records for
 // each partition. An index entry is where its segment ends, counted from the
-// end of the index, and the segment's checksum.
+// end of the index, and the segment's checksum, which is filled in only when the
+// piece leaves memory for a disk or another peer.
+
+// Seal fills in a piece's checksums.
+func Seal(piece []byte, partitions int) {
+	start, segments := 0, piece[partitions*IndexEntry:]
+	for entry := range slices.Chunk(piece[:partitions*IndexEntry], IndexEntry) {
+		end, _ := ReadIndexEntry(entry)
+		PutIndexEntry(entry, end, Checksum(segments[start:end]))
+		start = end
+	}
+}
 
 // PutIndexEntry writes an index entry.
 func PutIndexEntry(entry []byte, end int, checksum uint32) {
@@ -50,8 +61,10 @@ type Keep func(size int, fill func(piece []byte)) error
 // Start begins a task's output.
 func (p *Partitioner) Start(partitions int, keep Keep) {
 	p.keep, p.err = keep, nil
-	p.data = buffer.Grow(p.data[:0], pieceBytes+1<<16, 0)
-	p.records = buffer.Grow(p.records[:0], pieceRecords, 0)
+	if p.data == nil {
+		p.data, p.records = buffer.Reserve[byte](pieceBytes+1<<16), buffer.Reserve[staged](pieceRecords)
+	}
+	p.data, p.records = p.data[:0], p.records[:0]
 	p.sizes = slices.Grow(p.sizes[:0], partitions)[:partitions]
 	clear(p.sizes)
 }
@@ -111,9 +124,7 @@ func (p *Partitioner) fill(piece []byte) {
 		cursors[r.partition] += copy(segments[cursors[r.partition]:], data[:r.size])
 		data = data[r.size:]
 	}
-	start = 0
 	for partition, end := range cursors {
-		PutIndexEntry(piece[partition*IndexEntry:], end, Checksum(segments[start:end]))
-		start = end
+		PutIndexEntry(piece[partition*IndexEntry:], end, 0)
 	}
 }

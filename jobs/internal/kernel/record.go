@@ -18,7 +18,7 @@ var ErrDamaged = errors.New("intermediate data is damaged")
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// Checksum guards intermediate data in memory, on disk and on the wire.
+// Checksum guards intermediate data on disk and on the wire.
 func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // AppendRecord appends a key and a value, each after its length as a varint.

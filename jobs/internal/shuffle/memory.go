@@ -27,7 +27,7 @@ type Memory struct {
 func NewMemory(size int64) *Memory {
 	chunkSize := min(max(size/16, leastChunk), mostChunk)
 	m := &Memory{chunkSize: int(chunkSize), room: semaphore.NewWeighted(max(size/chunkSize, 0))}
-	m.chunks.New = func() any { return new(buffer.Make[byte](m.chunkSize)[:m.chunkSize]) }
+	m.chunks.New = func() any { return new(buffer.Reserve[byte](m.chunkSize)[:m.chunkSize]) }
 	return m
 }
 

@@ -43,6 +43,7 @@ type Piece struct {
 	offset   int64
 	size     int
 	segments int
+	sealed   bool // its index has checksums
 }
 
 // Keep stores a piece that fill writes. One that goes to disk is built in spare.
@@ -54,12 +55,14 @@ func (s *Store) Keep(size, segments int, fill func([]byte), spare *[]byte) (Piec
 	}
 	*spare = buffer.Grow((*spare)[:0], size, leastChunk)[:size]
 	fill(*spare)
+	kernel.Seal(*spare, segments)
+	piece.sealed = true
 	return s.spill(piece, bytes.NewReader(*spare))
 }
 
 // receive stores a piece as it is read.
 func (s *Store) receive(from io.Reader, size, segments int) (Piece, error) {
-	piece := Piece{memory: s.reserve(size), size: size, segments: segments}
+	piece := Piece{memory: s.reserve(size), size: size, segments: segments, sealed: true}
 	if piece.memory == nil {
 		return s.spill(piece, io.LimitReader(from, int64(size)))
 	}
@@ -147,10 +150,17 @@ func (s Segment) Read(into []byte) error {
 	if err := s.piece.read(into, s.offset); err != nil {
 		return err
 	}
-	if kernel.Checksum(into) != s.checksum {
+	if s.piece.sealed && kernel.Checksum(into) != s.checksum {
 		return kernel.ErrDamaged
 	}
 	return nil
+}
+
+func (s Segment) sum() uint32 {
+	if s.piece.sealed {
+		return s.checksum
+	}
+	return kernel.Checksum(s.piece.memory[s.offset:][:s.Size])
 }
 
 func (s Segment) writeTo(w io.Writer) (err error) {

@@ -195,7 +195,7 @@ func send(stream *rpc.Stream, out *bufio.Writer, pieces []Piece, partitions []in
 		end, entry := 0, entries[:kernel.IndexEntry]
 		for _, segment := range segments {
 			end += segment.Size
-			kernel.PutIndexEntry(entry, end, segment.checksum)
+			kernel.PutIndexEntry(entry, end, segment.sum())
 			_, _ = out.Write(entry) // the writer keeps its error for Flush
 		}
 		for _, segment := range segments {
