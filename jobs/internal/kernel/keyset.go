@@ -91,7 +91,7 @@ func (s *keySet) queueLong(key []byte) (place uint, due bool) {
 	return probeBatch + i, i == probeBatch-1 || len(s.longKeys) >= batchKeyBytes
 }
 
-func markOf(hash uint64) uint32 { return uint32(hash>>16) &^ (setEntries - 1) }
+func markOf(hash uint64) uint32 { return uint32(hash>>32) &^ (setEntries - 1) }
 
 // probe empties a lane, and returns the numbers of its keys.
 func (s *keySet) probe(which uint) []uint32 {
