@@ -7,13 +7,13 @@ import (
 )
 
 // The limits are fixed, not taken from the memory at hand, so that values are
-// folded in the same groups on every peer. They suit a processor's second-level
-// cache: a larger set would shrink the shuffle by less than its misses cost.
+// folded in the same groups on every peer. A larger set would shrink the
+// shuffle by about as much as its cache misses cost.
 const (
-	setSlots    = 1 << 17
-	setEntries  = 1 << 16
+	setSlots    = 1 << 18
+	setEntries  = 1 << 17
 	setKeys     = setEntries - 2*probeBatch - 1
-	setKeyBytes = 2 << 20
+	setKeyBytes = 4 << 20
 	// probeBatch keys are looked up together, so that their cache misses overlap.
 	probeBatch    = 64
 	batchKeyBytes = 16 << 10
