@@ -154,7 +154,7 @@ func (n *Node) meetContacts(ctx context.Context) {
 		if n.roster.knows(contact.ID) || slices.ContainsFunc(n.host.Network().Peers(), n.roster.knows) {
 			continue
 		}
-		if _, err := n.roster.Connect(ctx, contact.ID); err == nil && n.roster.admitted(ctx, contact.ID) {
+		if _, err := n.roster.dial(ctx, contact.ID); err == nil && n.roster.admitted(ctx, contact.ID) {
 			n.pull(ctx, contact.ID)
 		}
 	}

@@ -87,9 +87,14 @@ func (r *roster) knows(id peer.ID) bool { return r.View().Peer(id).Role != membe
 func (r *roster) admitted(ctx context.Context, id peer.ID) bool {
 	ctx, cancel := context.WithTimeout(ctx, admissionTime)
 	defer cancel()
+	return r.await(ctx, func() bool { return r.knows(id) })
+}
+
+// await reports whether a condition on the view came true before ctx ended.
+func (r *roster) await(ctx context.Context, condition func() bool) bool {
 	for {
 		changed := r.changes()
-		if r.knows(id) {
+		if condition() {
 			return true
 		}
 		select {
@@ -166,6 +171,17 @@ func (r *roster) Connect(ctx context.Context, id peer.ID) (network.Conn, error) 
 	} else if len(conns) > 0 {
 		return conns[0], nil
 	}
+	// Nobody waits for a peer that is known to be down; redials find it again.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		r.await(ctx, func() bool { return !r.View().Peer(id).Up })
+	}()
+	return r.dial(ctx, id)
+}
+
+func (r *roster) dial(ctx context.Context, id peer.ID) (network.Conn, error) {
 	patience := silenceLimit
 	r.with(id, func(l *link) { patience = l.patience() + time.Duration(min(l.failures, 5))*time.Second })
 	dialing, cancel := context.WithTimeout(ctx, patience)
