@@ -54,17 +54,20 @@ func (n *Node) Refresh(ctx context.Context, topics ...string) error {
 	return ctx.Err()
 }
 
-// CutOff reports whether news on a topic may be missing here, as none of the
-// other members that usually keep it is in reach.
-func (n *Node) CutOff(topic string) bool {
-	view := n.View()
-	keepers := slices.DeleteFunc(view.Nearest(topic, len(view.Peers())), func(id peer.ID) bool {
-		return id == n.ID() || view.Peer(id).Role < member.Member
-	})
-	if len(keepers) == 0 {
-		return len(n.config.Identity.Chain) > 0 // only a founder is ever alone
+// CutOff reports whether news may be missing here, as more of the other members
+// are out of reach than in it.
+func (n *Node) CutOff() bool {
+	up, down := 0, 0
+	for _, p := range n.View().Peers() {
+		switch {
+		case p.ID == n.ID() || p.Role < member.Member:
+		case p.Up:
+			up++
+		default:
+			down++
+		}
 	}
-	return !slices.ContainsFunc(keepers[:min(len(keepers), keeperCount)], func(id peer.ID) bool { return view.Peer(id).Up })
+	return down > up || up == 0 && len(n.config.Identity.Chain) > 0 // only a founder is ever alone
 }
 
 // visit calls fn for the topics' keepers and the extra peers, this one excepted,

@@ -25,6 +25,7 @@ type crew interface {
 	// offers returns a Joined event for each, and a channel that is closed when
 	// there may be more.
 	offers() ([]coord.Event, <-chan struct{})
+	up(peer.ID) bool
 	// work runs one worker's session, until it breaks or ctx ends.
 	work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error
 }
@@ -105,7 +106,7 @@ func (d *driver) recruit(ctx context.Context) (joined []coord.Event, more <-chan
 // may say so itself, when it cannot go on.
 func (d *driver) session(ctx context.Context, id peer.ID, orders *mailbox) {
 	pass := func(r worker.Report) {
-		r.Event.Worker, r.Event.Keepers, r.Event.Copies = id, r.Part.Stored.Holders, r.Part.Stored.Copies
+		r.Event.Worker = id
 		select {
 		case d.reports <- r:
 		case <-ctx.Done():
@@ -132,7 +133,12 @@ func (d *driver) take(r worker.Report) {
 		delete(d.mail, e.Worker)
 	}
 	if e.Kind == coord.Done && e.Stage == len(d.plan.Stages)-1 && d.coordinator.Running(e) {
-		d.parts[e.Task] = r.Part
+		d.parts[e.Task], e.Keepers, e.Copies = r.Part, r.Part.Stored.Holders, r.Part.Stored.Copies
+		for _, keeper := range e.Keepers {
+			if !d.crew.up(keeper) { // lost while the part was being written
+				e.Copies--
+			}
+		}
 	}
 	d.deliver(d.coordinator.Step(e))
 }

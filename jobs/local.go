@@ -97,6 +97,8 @@ func (s localSite) offers() ([]coord.Event, <-chan struct{}) {
 	return []coord.Event{{Kind: coord.Joined, Worker: localWorker, Slots: Slots(s.Slots, s.Memory)}}, nil
 }
 
+func (localSite) up(peer.ID) bool { return true }
+
 func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error {
 	job := worker.New(s.Dir, s.Slots, s.Memory, func(int) {}).Begin(ctx, id, s.program, s, func(r worker.Report) {
 		r.Event.Hopeless = true // there is no other machine to try

@@ -73,6 +73,8 @@ func (c clusterCrew) offers() (offers []coord.Event, more <-chan struct{}) {
 	return offers, more
 }
 
+func (c clusterCrew) up(id peer.ID) bool { return c.service.node.View().Peer(id).Up }
+
 func (c clusterCrew) work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error {
 	s := c.service
 	if id == s.node.ID() {

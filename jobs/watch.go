@@ -66,7 +66,7 @@ func (s *Service) ask(ctx context.Context, request statusRequest, patience time.
 				return status, err
 			}
 		}
-		if time.Duration(attempt)*askAgain > patience {
+		if time.Duration(attempt)*askAgain >= patience {
 			job.Status.State = Failed
 			job.Status.Error = fmt.Sprintf("its coordinator %s is out of reach; unless that peer is only cut off, run the job again", s.node.View().Label(job.coordinator))
 			return job.Status, nil

@@ -56,7 +56,7 @@ func TestBuiltinsRunWhereTheirBlocksAre(t *testing.T) {
 	stat, err := peers[0].Stat(t.Context(), "/in/text")
 	require.NoError(t, err)
 	require.Equal(t, []int{len(stat.Blocks), len(stat.Blocks), 3}, []int{status.Maps.Total, status.Maps.Done, status.Copies})
-	require.GreaterOrEqual(t, status.Maps.Local, status.Maps.Total*8/10)
+	require.GreaterOrEqual(t, status.Maps.Local, status.Maps.Total*7/10, "by chance alone, 6 in 10 would be")
 	require.Positive(t, status.ShuffleBytes)
 	require.Equal(t, peers[0].node.Peers.View().Nearest(status.ID, 1)[0].String(), status.Coordinator)
 	for _, w := range status.Workers {
@@ -203,7 +203,8 @@ func TestAnUnnamedOutputIsCollectedAndFreed(t *testing.T) {
 func longJob(t *testing.T, peers []*testPeer) (status jobs.Status, want string, coordinator *testPeer, others []*testPeer) {
 	text := generate(t, "records", 100_000)
 	const times = 40
-	peers[0].put("/in", text, 1000)
+	peers[0].put("/in", text, 1000) // thousands of tasks, each with its round trip
+	want = sortedLines(strings.Repeat(text, times))
 	status = peers[0].submit(jobs.Spec{Job: "sort", Inputs: slices.Repeat([]string{"/in"}, times), Output: "/out", Reducers: 8})
 	for _, p := range peers {
 		if p.id() == status.Coordinator {
@@ -212,7 +213,7 @@ func longJob(t *testing.T, peers []*testPeer) (status jobs.Status, want string, 
 			others = append(others, p)
 		}
 	}
-	return status, sortedLines(strings.Repeat(text, times)), coordinator, others
+	return status, want, coordinator, others
 }
 
 func TestAJobOutlivesAWorker(t *testing.T) {

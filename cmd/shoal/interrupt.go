@@ -20,10 +20,9 @@ func (signalError) Unwrap() error { return context.Canceled }
 func untilSignal() context.Context {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
-	for _, s := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
-		if !signal.Ignored(s) { // as it is under nohup
-			signal.Notify(signals, s)
-		}
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
 	}
 	// A closed pipe is an error like any other, so that temporary files are removed.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

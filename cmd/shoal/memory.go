@@ -40,7 +40,7 @@ func trimWhenIdle(ctx context.Context) {
 		if quiet++; allocated-before > idleGarbage {
 			quiet = 0
 		}
-		if quiet == patience && held > resting+worthwhile {
+		if quiet > 0 && quiet%patience == 0 && held > resting+worthwhile {
 			runtime.GC() // pools empty over two collections
 			debug.FreeOSMemory()
 		}

@@ -30,7 +30,7 @@ type localFolder struct {
 // there is none, a temporary one.
 func stageFolder(output string, replace bool) (f localFolder, err error) {
 	if f.replace = replace; output == "" {
-		f.Path, err = os.MkdirTemp(spillRoot(), "shoal-")
+		f.Path, err = tempFolder()
 	} else if f.Staging, err = disk.Stage(output); err == nil {
 		err = os.Mkdir(f.Path, 0o777)
 	}
@@ -40,13 +40,14 @@ func stageFolder(output string, replace bool) (f localFolder, err error) {
 	return f, nil
 }
 
-// spillRoot avoids Linux's /tmp, which is often in memory.
-func spillRoot() string {
-	const onDisk = "/var/tmp"
-	if _, err := os.Stat(onDisk); err == nil && runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
-		return onDisk
+// tempFolder avoids Linux's /tmp where it can, as that is often in memory.
+func tempFolder() (string, error) {
+	if runtime.GOOS == "linux" && os.Getenv("TMPDIR") == "" {
+		if dir, err := os.MkdirTemp("/var/tmp", "shoal-"); err == nil {
+			return dir, nil
+		}
 	}
-	return os.TempDir()
+	return os.MkdirTemp("", "shoal-")
 }
 
 func (f localFolder) publish() error {

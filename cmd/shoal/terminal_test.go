@@ -4,12 +4,14 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 	"github.com/stretchr/testify/require"
@@ -26,7 +28,9 @@ func TestATerminalShowsProgressAndCtrlCLeavesNothing(t *testing.T) {
 		count = append(count, text)
 	}
 	for name, args := range map[string][]string{"map": count, "gen": {"gen", "words", "--size", "1TB", "-o", filepath.Join(dir, "out")}} {
-		command := exec.Command("shoal", args...)
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+		t.Cleanup(cancel)
+		command := exec.CommandContext(ctx, "shoal", args...)
 		terminal, err := pty.StartWithSize(command, &pty.Winsize{Rows: 24, Cols: 100})
 		require.NoError(t, err)
 		bar, shown := regexp.MustCompile(name+` .*%.* [kMG]B/s .* left`), false

@@ -17,7 +17,8 @@ const (
 	sampleKeys    = 64
 	sampledShares = 128 // at most
 	// A bound need not be a whole key.
-	maxBound = 4 << 10
+	maxBound      = 4 << 10
+	maxSampleSize = 8 << 20
 )
 
 // A sample's key starts with a tag, so that the totals sort ahead of the keys.
@@ -89,6 +90,7 @@ type sample struct {
 	weights []int
 	passed  int // bytes since the last key was taken
 	stride  int
+	size    int // of the keys
 	most    int
 }
 
@@ -98,14 +100,22 @@ func (s *sample) add(key, value []byte) {
 	}
 	s.keys = append(s.keys, s.kept.keep(key[:min(len(key), maxBound)]))
 	s.weights, s.passed = append(s.weights, s.passed), 0
-	if half := s.most / 2; len(s.keys) == s.most { // thin it out, however much the task produces
-		s.stride = 0
-		for i := range half {
-			s.keys[i], s.weights[i] = s.keys[2*i], s.weights[2*i]+s.weights[2*i+1]
-			s.stride += s.weights[i]
-		}
-		s.keys, s.weights, s.stride = s.keys[:half], s.weights[:half], s.stride/half
+	s.size += min(len(key), maxBound)
+	if len(s.keys) == s.most || s.size > maxSampleSize && len(s.keys)%2 == 0 {
+		s.thin()
 	}
+}
+
+// thin drops every other key, so that a sample stays small however much a task produces.
+func (s *sample) thin() {
+	half := len(s.keys) / 2
+	s.kept, s.size, s.stride = slab{}, 0, 0
+	for i := range half {
+		s.keys[i], s.weights[i] = s.kept.keep([]byte(s.keys[2*i])), s.weights[2*i]+s.weights[2*i+1]
+		s.size, s.stride = s.size+len(s.keys[i]), s.stride+s.weights[i]
+	}
+	clear(s.keys[half:])
+	s.keys, s.weights, s.stride = s.keys[:half], s.weights[:half], s.stride/half
 }
 
 func (s *sample) send(t *task) {

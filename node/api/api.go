@@ -52,7 +52,7 @@ func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, t
 	route("POST", "/trees", answer(s.putTree))
 
 	route("GET", "/jobs", answer(s.listJobs))
-	route("POST", "/jobs", answer(s.submit))
+	route("POST", "/jobs", s.warnIfCutOff(answer(s.submit)))
 	route("GET", "/jobs/{id}", answer(s.job))
 	route("POST", "/jobs/{id}/cancel", answer(s.cancel))
 	route("GET", "/jobs/{id}/parts/{part}", s.getPart)

@@ -51,8 +51,8 @@ func pathOf(r *http.Request) (string, error) { return names.Clean("/" + r.PathVa
 
 func (s server) warnIfCutOff(handler http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if path, err := pathOf(r); err == nil && s.peers.CutOff(names.Topic(path)) {
-			w.Header().Set(WarningHeader, "other peers are out of reach, so newer files may be unknown here; see 'shoal peers'")
+		if s.peers.CutOff() {
+			w.Header().Set(WarningHeader, "most other peers are out of reach, so newer files may be unknown here; see 'shoal peers'")
 		}
 		handler(w, r)
 	}

@@ -222,6 +222,19 @@ func TestAPartWhoseLastCopyIsLostIsMadeAgain(t *testing.T) {
 	}
 }
 
+func TestAPartThatIsLostWhileBeingWrittenIsMadeAgain(t *testing.T) {
+	made := 0
+	_, err := newModel(t, 1, mapReduce(1, 1), 2, nil).run(func(e Event) Event {
+		if e.Stage == 1 {
+			e.Keepers, e.Copies = []peer.ID{"keeper"}, made
+			made++
+		}
+		return e
+	})
+	require.NoError(t, err)
+	require.Equal(t, 2, made)
+}
+
 func TestJobsEndThroughRandomChurnAndAlwaysGiveTheSameOrders(t *testing.T) {
 	for seed := range uint64(200) {
 		history := func() []Order {

@@ -146,6 +146,9 @@ func (c *Coordinator) report(e Event) {
 		c.redo(s, e.Task, e.Error)
 		c.move(s, e.Task, e.Worker) // the one worker that is sure to reach itself
 	case !c.Running(e):
+	case e.Kind == Done && len(e.Keepers) > 0 && e.Copies <= 0:
+		c.redo(s, e.Task, "the peers that stored its part were lost")
+		c.move(s, e.Task, e.Worker)
 	case e.Kind == Done:
 		c.finish(s, e)
 	case e.Kind == Failed:

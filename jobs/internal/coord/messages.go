@@ -35,7 +35,8 @@ type Event struct {
 
 	Local        bool  // the input was on the worker's own disk
 	ShuffleBytes int64 // written by the task
-	// A part of the output has Copies of each block, on the Keepers.
+	// A part of the output was stored on the Keepers, and each of its blocks is sure
+	// to have Copies left.
 	Keepers []peer.ID `cbor:"-"`
 	Copies  int       `cbor:"-"`
 
