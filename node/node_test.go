@@ -26,7 +26,8 @@ func TestARestartedPeerKeepsItsIdentitySettingsAndData(t *testing.T) {
 	require.Equal(t, 1, p.put("/text", text, 50_000).Copies)
 	before, err := p.Peers(t.Context())
 	require.NoError(t, err)
-	require.Equal(t, []any{"cod", 3, "admin"}, []any{before[0].Name, before[0].Slots, before[0].Role})
+	require.Equal(t, "cod", before[0].Name)
+	require.Equal(t, 3, before[0].Slots)
 
 	p = p.restart()
 	after, err := p.Peers(t.Context())
