@@ -13,6 +13,12 @@ var (
 	tiny      = &workload{name: "tiny", job: "wordcount", input: tinyInput, partitions: 2}
 	spilling  = &workload{name: "spill", job: "sort", input: spillInput, sorts: true}
 	idling    = &workload{name: "idle"}
+
+	storingText   = &workload{name: "text", input: textInput}
+	storingRandom = &workload{name: "random", input: randomInput}
+	storingSmall  = &workload{name: "small", input: smallInput}
+	syncing       = &workload{name: "sync", input: textInput}
+	storingMany   = &workload{name: "million"}
 )
 
 var (
@@ -34,6 +40,11 @@ var (
 	sparkCluster  = &engine{"Spark standalone", spark, sparkAPIs(runSparkStandalone)}
 	hadoopLocal   = &engine{"Hadoop", hadoop, []api{{run: runHadoop}}}
 	duckdbSession = &engine{"DuckDB", duckdb, []api{{run: runDuckDB}}}
+
+	shoalLargeFile  = &engine{"Shoal storage", shoal, []api{{run: runRoundTrips(timeBareStore)}}}
+	shoalSmallFiles = &engine{"Shoal storage", shoal, []api{{run: runRoundTrips(timeCopy)}}}
+	shoalSync       = &engine{"Shoal storage", shoal, []api{{run: repeat(timeSyncs)}}}
+	shoalManyFiles  = &engine{"Shoal storage", shoal, []api{{run: repeat(timeManyFiles)}}}
 )
 
 var cases = []benchCase{
@@ -51,4 +62,21 @@ var cases = []benchCase{
 	{"cluster3/tiny", tiny, shoalCluster, []target{speedup{10, sparkCluster}}},
 	{"memory/idle", idling, shoalIdle, []target{memoryLimit(60 * humanize.MiByte)}},
 	{"memory/sort", spilling, shoalBounded, []target{memoryLimit(320 * humanize.MiByte)}},
+	// These come last: the floor's buffers would count towards the memory of later children.
+	{"storage/put-text", storingText, shoalLargeFile, []target{within{putTime, 1.5, barePutTime, 0}}},
+	{"storage/get-text", storingText, shoalLargeFile, []target{within{getTime, 2, bareGetTime, 0}}},
+	{"storage/put-random", storingRandom, shoalLargeFile, []target{within{putTime, 1.5, barePutTime, 0}}},
+	{"storage/get-random", storingRandom, shoalLargeFile, []target{within{getTime, 2, bareGetTime, 0}}},
+	{"storage/put-small", storingSmall, shoalSmallFiles, []target{within{putTime, 3, copyTime, 0}}},
+	{"storage/get-small", storingSmall, shoalSmallFiles, []target{within{getTime, 3, copyTime, 0}}},
+	{"storage/sync", syncing, shoalSync, []target{
+		firstSync.time,
+		under{appendedSync.sentShare, 3}, appendedSync.sentBytes, appendedSync.traffic, appendedSync.time,
+		none{unchangedSync.sentBlocks}, unchangedSync.traffic, unchangedSync.time,
+	}},
+	{"storage/million", storingMany, shoalManyFiles, []target{
+		fileCount, storeTime, memoryLimit(256 * humanize.MiByte), under{startTime, 2}, under{listTime, 0.1},
+		within{largeCatchUp.listed, 3, smallCatchUp.listed, 500 * time.Millisecond},
+		largeCatchUp.copied, smallCatchUp.copied, largeCatchUp.traffic, smallCatchUp.traffic,
+	}},
 }

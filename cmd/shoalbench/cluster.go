@@ -21,9 +21,11 @@ const (
 
 // A cluster is Shoal peers on loopback that serve a single run.
 type cluster struct {
-	series *series
-	homes  []string
-	peers  []*process
+	series   *series
+	upFlags  []string
+	homes    []string
+	peers    []*process
+	pastPeak uint64 // resident bytes, as of the last time that a peer was stopped
 }
 
 // runShoalCluster gives each run new peers: old ones would hold the output's
@@ -31,7 +33,7 @@ type cluster struct {
 func runShoalCluster(flags ...string) runner {
 	return func(ctx context.Context, s *series) error {
 		for range s.runs {
-			if err := withCluster(ctx, s, func(c *cluster) error { return c.timeJob(ctx, flags) }); err != nil {
+			if err := withCluster(ctx, s, func(c *cluster) error { return c.timeJob(ctx, flags) }, s.slotsFlag()); err != nil {
 				return err
 			}
 		}
@@ -46,19 +48,22 @@ func runShoalIdle(ctx context.Context, s *series) error {
 			return err
 		}
 		for _, peer := range c.peers {
-			resident, err := procBytes(fmt.Sprintf("/proc/%d/status", peer.cmd.Process.Pid), "VmRSS")
+			resident, err := peer.memory("VmRSS")
 			if err != nil {
-				return peer.explain(err)
+				return err
 			}
 			s.record(trial{memory: resident})
 		}
 		return nil
-	})
+	}, s.slotsFlag())
 }
 
-func withCluster(ctx context.Context, s *series, use func(*cluster) error) error {
+func (s *series) slotsFlag() string { return "--slots=" + strconv.Itoa(s.slots) }
+
+// withCluster lends use new peers, with default settings but for upFlags.
+func withCluster(ctx context.Context, s *series, use func(*cluster) error, upFlags ...string) error {
 	return inTempDir(s.work, func(dir string) error {
-		c := &cluster{series: s}
+		c := &cluster{series: s, upFlags: upFlags}
 		defer func() { stopAll(c.peers) }()
 		if err := c.form(ctx, dir); err != nil {
 			return err
@@ -71,7 +76,7 @@ func (c *cluster) form(ctx context.Context, dir string) error {
 	if err := c.addPeer(ctx, dir); err != nil {
 		return err
 	}
-	token, err := capture(c.command(ctx, 0, "invite"), c.series.logFor("invite"))
+	token, err := c.capture(ctx, 0, "invite")
 	if err != nil {
 		return err
 	}
@@ -80,20 +85,24 @@ func (c *cluster) form(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	for i, peer := range c.peers {
-		if err := peer.await(ctx, "all peers to be up", func() bool { return c.seenUp(ctx, i) == clusterSize }); err != nil {
+	for peer := range c.peers {
+		if err := c.awaitAllUp(ctx, peer); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func (c *cluster) awaitAllUp(ctx context.Context, peer int) error {
+	return c.peers[peer].await(ctx, "all peers to be up", func() bool { return c.seenUp(ctx, peer) == clusterSize })
+}
+
 func (c *cluster) addPeer(ctx context.Context, dir string, flags ...string) error {
 	i := len(c.peers)
 	name := fmt.Sprint("peer", i)
 	c.homes = append(c.homes, filepath.Join(dir, name))
-	up := []string{"up", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--slots", strconv.Itoa(c.series.slots)}
-	peer, err := start(c.command(ctx, i, append(up, flags...)...), c.series.logFor(name))
+	up := []string{"up", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}
+	peer, err := start(c.command(ctx, i, slices.Concat(up, c.upFlags, flags)...), c.series.logFor(name))
 	if err != nil {
 		return err
 	}
@@ -106,7 +115,7 @@ func (c *cluster) seenUp(ctx context.Context, peer int) int {
 	var listed []struct {
 		State string `json:"state"`
 	}
-	printed, err := capture(c.command(ctx, peer, "peers", "--json"), c.series.logFor("peers"))
+	printed, err := c.capture(ctx, peer, "peers", "--json")
 	if err != nil || json.Unmarshal([]byte(printed), &listed) != nil {
 		return 0
 	}
@@ -121,7 +130,7 @@ func (c *cluster) seenUp(ctx context.Context, peer int) int {
 
 func (c *cluster) timeJob(ctx context.Context, flags []string) error {
 	s := c.series
-	if err := runLogged(c.command(ctx, 0, "put", s.input(), "/in"), s.logFor("put")); err != nil {
+	if err := c.run(ctx, 0, "put", s.input(), "/in"); err != nil {
 		return err
 	}
 	// The first job has no named output, so its blocks are stored and then freed.
@@ -150,10 +159,14 @@ func (c *cluster) timeJob(ctx context.Context, flags []string) error {
 }
 
 func (c *cluster) timeCommand(ctx context.Context, args []string) (trial, error) {
-	if err := settle(ctx, collect(c.homes, func(home string) string { return filepath.Join(home, "blocks") })...); err != nil {
+	if err := settle(ctx, c.blockFolders()...); err != nil {
 		return trial{}, err
 	}
 	return timeProcess(c.command(ctx, 0, args...), c.series.logFor("job"))
+}
+
+func (c *cluster) blockFolders() []string {
+	return collect(c.homes, func(home string) string { return filepath.Join(home, "blocks") })
 }
 
 func (c *cluster) blockFiles() (paths []string) {
@@ -162,6 +175,15 @@ func (c *cluster) blockFiles() (paths []string) {
 		paths = append(paths, found...)
 	}
 	return paths
+}
+
+// run and capture log under the name of the subcommand.
+func (c *cluster) run(ctx context.Context, peer int, args ...string) error {
+	return runLogged(c.command(ctx, peer, args...), c.series.logFor(args[0]))
+}
+
+func (c *cluster) capture(ctx context.Context, peer int, args ...string) (string, error) {
+	return capture(c.command(ctx, peer, args...), c.series.logFor(args[0]))
 }
 
 func (c *cluster) command(ctx context.Context, peer int, args ...string) *exec.Cmd {

@@ -3,6 +3,7 @@
 //
 //	go run ./cmd/shoalbench
 //	go run ./cmd/shoalbench --only local/sort --engines shoal
+//	go run ./cmd/shoalbench --only storage/
 //
 // It first installs and generates whatever the chosen cases lack, which needs
 // the network. It then runs itself again in a network namespace that has only
@@ -16,6 +17,15 @@
 // freeing its output; that first job's time is shown beside the timed one's.
 // The rivals are tuned for two cores while Shoal uses all it finds: on a larger machine, run the benchmark
 // under "taskset -c 0,1".
+//
+// The storage cases need no rival, and give each run three new peers with
+// default settings. They hold put and get to floors: a bare program that does only
+// the compressing, hashing and writing (floor.go), or cp -r and sync. A floor
+// takes turns with Shoal, starts under the same conditions (conditions.go), and is
+// judged by its median too. Amounts, such as bytes sent, are the worst of the runs.
+// Bytes on loopback include the commands' own, and so those of polling a peer that
+// is catching up. Whatever get returns must equal its source, or the case fails;
+// of the million files, one folder is fetched.
 //
 // The exit status is 1 if an engine fails or outputs disagree, and 2 for wrong
 // usage. A missed target only shows in the table.

@@ -18,6 +18,7 @@ const (
 	inputSize     = 1_000_000_000
 	tinySize      = 1_000_000
 	recordSize    = 100
+	smallFileSize = 4 << 10
 	sourcePackage = "linux-source-6.1"
 )
 
@@ -109,6 +110,17 @@ func generateSpill(ctx context.Context, b *bench, path string) error {
 	return runLogged(command(ctx, b.shoalPath(), "gen", "records", "--size", b.spillSize, "-o", path), b.logPath("shoal gen"))
 }
 
+func generateRandom(_ context.Context, _ *bench, path string) error {
+	return writeFile(path, func(w io.Writer) error {
+		_, err := io.CopyN(w, seededBytes("random"), inputSize)
+		return err
+	})
+}
+
+func generateSmallFiles(_ context.Context, _ *bench, path string) error {
+	return tree{"/small", 100, 200, smallFileSize}.write(path)
+}
+
 func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
 
 func writeFile(path string, write func(io.Writer) error) error {
@@ -116,6 +128,10 @@ func writeFile(path string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	buffered := bufio.NewWriterSize(file, 1<<20)
-	return errors.Join(write(buffered), buffered.Flush(), file.Close())
+	return errors.Join(writeBuffered(file, write), file.Close())
+}
+
+func writeBuffered(w io.Writer, write func(io.Writer) error) error {
+	buffered := bufio.NewWriterSize(w, 1<<20)
+	return errors.Join(write(buffered), buffered.Flush())
 }

@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 )
 
-// An input is a file that workloads read.
+// An input is a file or folder that workloads read.
 type input struct {
 	path     func(*bench) string
 	generate func(ctx context.Context, b *bench, path string) error
@@ -21,6 +21,8 @@ var (
 	recordsInput = &input{recordsPath, generateRecords}
 	tinyInput    = &input{tinyPath, generateTiny}
 	spillInput   = &input{spillPath, generateSpill}
+	randomInput  = &input{randomPath, generateRandom}
+	smallInput   = &input{smallPath, generateSmallFiles}
 )
 
 func textPath(b *bench) string {
@@ -47,6 +49,9 @@ func tinyPath(b *bench) string {
 
 // spillPath is temporary, as the file is large and quick to make.
 func spillPath(b *bench) string { return filepath.Join(b.scratch, "spill.txt") }
+
+func randomPath(b *bench) string { return b.path("data", "random.bin") }
+func smallPath(b *bench) string  { return b.path("data", "small") }
 
 func (b *bench) provide(ctx context.Context, in *input) error {
 	return b.createMissing(in.path(b), func(draft string) error { return in.generate(ctx, b, draft) })

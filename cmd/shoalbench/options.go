@@ -19,6 +19,7 @@ type options struct {
 	text, records string
 	runs, slots   int
 	spillSize     string
+	files         int
 	timeout       time.Duration
 	plan          plan
 }
@@ -30,12 +31,13 @@ func parseOptions(args []string) (options, error) {
 	only := flags.String("only", "", "run the cases whose names match `REGEXP`")
 	engines := flags.StringSlice("engines", productNames(), "run only the engines in `LIST`")
 	flags.IntVar(&o.runs, "runs", 3, "timed runs of each engine; a rival's session first runs once more, to warm up")
-	flags.IntVar(&o.slots, "slots", 1, "task slots of each Shoal peer")
+	flags.IntVar(&o.slots, "slots", 1, "task slots of each Shoal peer, but for the storage cases")
 	flags.StringVar(&o.dir, "dir", defaultDir(), "keep the rivals, data, builds and logs in `DIR`")
 	flags.StringVar(&o.shoal, "shoal", "", "measure the binary at `PATH` instead of building ./cmd/shoal")
-	flags.StringVar(&o.text, "text", "", "count and search `FILE` instead of 1 GB of Linux source")
+	flags.StringVar(&o.text, "text", "", "count, search and store `FILE` instead of 1 GB of Linux source")
 	flags.StringVar(&o.records, "records", "", "sort `FILE`, which must hold no tabs, instead of 1 GB of records")
 	flags.StringVar(&o.spillSize, "spill-size", "5GB", "`SIZE` of the input of memory/sort")
+	flags.IntVar(&o.files, "files", 1_000_000, "store `N` files in storage/million")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "limit on all runs of one job by one engine")
 	flags.Usage = func() {
 		fmt.Fprintf(os.Stderr, "Runs Shoal and its rivals on the same data, compares their outputs and prints the ratios.\n\n"+
@@ -49,6 +51,8 @@ func parseOptions(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case o.runs < 1 || o.slots < 1 || o.timeout <= 0:
 		return o, errors.New("--runs, --slots and --timeout must be positive")
+	case o.files < 1 || o.files%filesPerFolder != 0:
+		return o, fmt.Errorf("--files must be a positive multiple of %d", filesPerFolder)
 	case o.dir == "":
 		return o, errors.New("name a scratch folder with --dir")
 	}

@@ -29,12 +29,19 @@ func TestOnlyWhatRunsIsInstalled(t *testing.T) {
 	}
 }
 
+func TestStorageNeedsOnlyShoal(t *testing.T) {
+	if got := mustPlan(t, "--only", "storage/").products(); !slices.Equal(got, []*product{shoal}) {
+		t.Errorf("got %v, want Shoal alone", got)
+	}
+}
+
 func TestBadOptions(t *testing.T) {
 	for args, want := range map[string]string{
 		"--engines flink":               `unknown engine "flink"`,
 		"--only (":                      "--only",
 		"--only memory --engines spark": "nothing to run",
 		"--runs 0":                      "must be positive",
+		"--files 1500":                  "multiple of 1000",
 		"--spill-size lots":             "not a size",
 		"--text absent.txt":             "absent.txt is not a file",
 		"sort":                          `unexpected argument "sort"`,

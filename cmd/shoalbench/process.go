@@ -104,19 +104,32 @@ func stopAll(processes []*process) {
 
 // await polls until ready, and gives up if the process exits first.
 func (p *process) await(ctx context.Context, what string, ready func() bool) error {
-	deadline := time.Now().Add(startLimit)
-	for !ready() {
+	return p.poll(ctx, what, pollInterval, startLimit, func() (bool, error) { return ready(), nil })
+}
+
+// poll is await at a chosen pace, for a check that can fail.
+func (p *process) poll(ctx context.Context, what string, interval, limit time.Duration, ready func() (bool, error)) error {
+	deadline := time.Now().Add(limit)
+	for {
+		if done, err := ready(); done || err != nil {
+			return err
+		}
 		if p.exited() {
 			return p.explain(fmt.Errorf("exited while waiting for %s", what))
 		}
 		if time.Now().After(deadline) {
-			return p.explain(fmt.Errorf("waited %v for %s", startLimit, what))
+			return p.explain(fmt.Errorf("waited %v for %s", limit, what))
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := sleep(ctx, interval); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// memory reads one of the sizes that Linux keeps of a running process.
+func (p *process) memory(key string) (uint64, error) {
+	size, err := procBytes(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid), key)
+	return size, p.explain(err)
 }
 
 // logged returns the log so far, or nothing if it is unreadable.

@@ -11,12 +11,13 @@ import (
 
 // A trial is what one run showed.
 type trial struct {
-	engine  string
-	elapsed time.Duration // zero if no job ran
-	first   time.Duration // of the job before it on new peers, if there was one
-	memory  uint64        // resident bytes; zero if not measured
-	warmUp  bool          // the first of a session: its output counts, its time does not
-	output  digest
+	engine   string
+	elapsed  time.Duration // zero if no job ran
+	first    time.Duration // of the job before it on new peers, if there was one
+	memory   uint64        // resident bytes; zero if not measured
+	warmUp   bool          // the first of a session: its output counts, its time does not
+	output   digest
+	readings []reading // of a storage case, which checks its own output
 }
 
 func (t trial) String() string {
@@ -27,13 +28,14 @@ func (t trial) String() string {
 	if t.first > 0 {
 		facts = append(facts, "after a first job of "+formatTime(t.first))
 	}
+	facts = append(facts, collect(t.readings, reading.String)...)
 	if t.memory > 0 {
 		facts = append(facts, formatMemory(t.memory))
 	}
 	if t.warmUp {
 		facts = append(facts, "warm-up")
 	}
-	return strings.Join(facts, ", ")
+	return strings.Join(facts, "; ")
 }
 
 // A result is a task's trials through all APIs. Without an error, some are timed.
@@ -60,9 +62,12 @@ func (r *result) median() time.Duration {
 }
 
 func (r *result) medianOf(field func(trial) time.Duration) time.Duration {
-	times := collect(r.timed(), field)
-	slices.Sort(times)
-	return (times[(len(times)-1)/2] + times[len(times)/2]) / 2
+	return median(collect(r.timed(), field))
+}
+
+func median[T time.Duration | float64](values []T) T {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
 func (r *result) memoryRange() (least, most uint64) {

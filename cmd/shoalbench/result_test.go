@@ -29,7 +29,7 @@ func TestBestIsTheFastestWarmRunOfAnyAPI(t *testing.T) {
 		{engine: "RDD", elapsed: 3},
 		{engine: "RDD", elapsed: 4},
 	}}
-	if got := r.best(); got != r.trials[3] {
+	if got := r.best(); got.engine != "RDD" || got.elapsed != 3 {
 		t.Errorf("best = %#v", got)
 	}
 }

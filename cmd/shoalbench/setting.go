@@ -37,8 +37,8 @@ func (b *bench) describeInputs() string {
 			continue
 		}
 		path := t.workload.input.path(b)
-		if info, err := os.Stat(path); err == nil {
-			inputs = append(inputs, filepath.Base(path)+" "+humanize.Bytes(uint64(info.Size())))
+		if size, err := totalSize(path); err == nil {
+			inputs = append(inputs, filepath.Base(path)+" "+humanize.Bytes(uint64(size)))
 		}
 	}
 	if len(inputs) == 0 {

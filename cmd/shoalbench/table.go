@@ -52,7 +52,11 @@ func (c benchCase) lines(found results) []line {
 func (c benchCase) line(found results, goal target, theirs *result) line {
 	ours := found[task{c.subject, c.workload}]
 	l := goal.judge(ours, theirs)
-	l.name = c.name
+	if l.name == "" || len(c.targets) == 1 {
+		l.name = c.name
+	} else {
+		l.name = c.name + ": " + l.name
+	}
 	switch {
 	case ours != nil && ours.err != nil, theirs != nil && theirs.err != nil:
 		l.verdict = failed

@@ -10,7 +10,8 @@ import (
 type target interface {
 	// rival is the engine to compare with, or nil for a fixed limit.
 	rival() *engine
-	// judge fills in as much of a line as the usable results allow.
+	// judge fills in as much of a line as the usable results allow. A name, if
+	// it gives one, tells the line from the others of its case.
 	judge(ours, theirs *result) line
 }
 

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A gauge is one of the several figures that a run of a storage case gives.
+type gauge struct {
+	name string
+	unit *unit
+}
+
+// A unit says how figures are written, and how those of many runs become one.
+type unit struct {
+	format    func(float64) string
+	summarize func([]float64) float64
+}
+
+// Times are noisy, so their median counts. Amounts are not, so their worst does.
+var (
+	inSeconds = &unit{formatSeconds, median[float64]}
+	inBytes   = &unit{func(v float64) string { return humanize.Bytes(uint64(v)) }, slices.Max[[]float64]}
+	inPercent = &unit{func(v float64) string { return fmt.Sprintf("%.2f%%", v) }, slices.Max[[]float64]}
+	inNumbers = &unit{humanize.Commaf, slices.Max[[]float64]}
+)
+
+func formatSeconds(seconds float64) string {
+	return formatTime(time.Duration(seconds * float64(time.Second)))
+}
+
+// A reading is what a gauge showed in one run.
+type reading struct {
+	gauge *gauge
+	value float64
+}
+
+func (r reading) String() string { return r.gauge.name + " " + r.gauge.unit.format(r.value) }
+
+func (t *trial) note(g *gauge, value float64) {
+	t.readings = append(t.readings, reading{g, value})
+}
+
+func (g *gauge) values(r *result) (values []float64) {
+	for _, t := range r.trials {
+		for _, read := range t.readings {
+			if read.gauge == g {
+				values = append(values, read.value)
+			}
+		}
+	}
+	return values
+}
+
+func (g *gauge) summary(r *result) float64 { return g.unit.summarize(g.values(r)) }
