@@ -3,163 +3,185 @@
 //
 // A write goes in three steps: draft the names, store the blocks under the
 // write's holds, and commit the names. Nothing shows before the commit, and a
-// write that fails is abandoned, which frees its blocks.
+// write that fails is abandoned, which frees its blocks. Once a holder has the
+// names, they are its reason to keep the blocks.
+//
+// In the background each peer looks after the blocks that it has: it repairs,
+// rebalances, scrubs and collects them.
 package blocks
 
 import (
+	"cmp"
 	"context"
-	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/shoalmr/shoal/blocks/block"
-	"github.com/shoalmr/shoal/blocks/buffer"
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/blocks/store"
 	"github.com/shoalmr/shoal/dht"
-	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
-	"github.com/shoalmr/shoal/dht/rpc"
 )
 
-const abandonTime = 10 * time.Second
+// Config is what a peer gives to files.
+type Config struct {
+	FS  vfs.FS
+	Dir string
+	// Disk is the most that blocks may take. Without it, they leave a part of the disk free.
+	Disk *int64
+	// Memory is for blocks in transit, beyond the one that each open file needs.
+	Memory int64
+	Pace   Pace
+}
 
-var abandonMethod = rpc.Method[block.WriteID, rpc.None]{Name: "blocks/abandon", Role: member.Member, Limit: 1 << 10}
+// Pace is how long upkeep waits, and how fast it goes.
+type Pace struct {
+	RepairAfter time.Duration // the loss of a peer
+	Trash       time.Duration
+	// Grace is how long a surplus copy stays, and so does a write whose peer is silent.
+	Grace time.Duration
+	// The rates are in bytes a second, on each peer.
+	RepairRate, BalanceRate, ScrubRate int
+}
 
-// blockBuffer holds the plain bytes of any block.
-type blockBuffer [block.MaxSize]byte
+// DefaultPace is the pace unless a setting changes it.
+var DefaultPace = Pace{
+	RepairAfter: 10 * time.Minute, Trash: 24 * time.Hour, Grace: 7 * 24 * time.Hour,
+	RepairRate: 100 << 20, BalanceRate: 16 << 20, ScrubRate: 8 << 20,
+}
 
-var blockBuffers = sync.Pool{New: func() any { return (*blockBuffer)(buffer.Reserve[byte](block.MaxSize)[:block.MaxSize]) }}
+// urgently is the wait for a lost peer when one copy is left.
+func (p Pace) urgently() time.Duration { return p.RepairAfter / 10 }
+
+// retry is the wait before trying again, or asking again.
+func (p Pace) retry() time.Duration { return max(p.urgently(), time.Second) }
 
 // Service is one peer's part in the file system.
 type Service struct {
 	node  *dht.Node
 	store *store.Store
 	tree  *names.Tree
+	pace  Pace
 	// sending bounds the memory of blocks that are on their way to holders.
 	sending *semaphore.Weighted
 	// prefetching bounds that of blocks fetched before they are needed.
 	prefetching *semaphore.Weighted
+
+	writing sync.Map // the block.WriteIDs that this peer owns and has not finished
+	sources sources
+	upkeep  *upkeep
+	leaving atomic.Bool
+
+	ctx        context.Context
+	stop       context.CancelFunc
+	background sync.WaitGroup
 }
 
-// Open starts serving the blocks kept in dir. Blocks in transit take up to the
-// given memory, beyond the one that each open file needs.
-func Open(node *dht.Node, dir string, memory int64) (*Service, error) {
-	tree, err := names.Open(node.Ledger(), node.RequireMember)
+// Open starts answering for files. Call Start once the node has started.
+func Open(node *dht.Node, config Config) (s *Service, err error) {
+	s = &Service{
+		node: node, pace: config.Pace, upkeep: newUpkeep(config.Pace),
+		sending:     semaphore.NewWeighted(max(config.Memory*2/3, block.MaxSize)),
+		prefetching: semaphore.NewWeighted(config.Memory / 3),
+	}
+	if s.tree, err = names.Open(node.Ledger(), node.RequireMember); err != nil {
+		return nil, err
+	}
+	s.store, err = store.Open(store.Config{
+		FS: config.FS, Dir: config.Dir, DB: node.Ledger().DB(), Limit: config.Disk, Wanted: names.Wanted,
+		Damaged: func(at member.Position, err error) {
+			node.Log().Warn("a stored block is damaged, and will be replaced", "error", err)
+			s.upkeep.review([]member.Position{at})
+		},
+	})
 	if err != nil {
 		return nil, err
 	}
-	blocks, err := store.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &Service{
-		node: node, store: blocks, tree: tree,
-		sending:     semaphore.NewWeighted(max(memory*2/3, block.MaxSize)),
-		prefetching: semaphore.NewWeighted(memory / 3),
-	}
-	putProtocol.Serve(node.Endpoint(), s.handlePut)
-	getProtocol.Serve(node.Endpoint(), s.handleGet)
-	hasMethod.Handle(node.Endpoint(), s.handleHas)
-	abandonMethod.Handle(node.Endpoint(), s.handleAbandon)
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	endpoint := node.Endpoint()
+	putProtocol.Serve(endpoint, s.handlePut)
+	getProtocol.Serve(endpoint, s.handleGet)
+	hasMethod.Handle(endpoint, s.handleHas)
+	compareMethod.Handle(endpoint, s.handleCompare)
+	verifyMethod.Handle(endpoint, s.handleVerify)
+	renewMethod.Handle(endpoint, s.handleRenew)
+	abandonMethod.Handle(endpoint, s.handleAbandon)
+	goingMethod.Handle(endpoint, s.handleGoing)
+	usageMethod.Handle(endpoint, s.handleUsage)
 	return s, nil
 }
 
-// Close closes the store. The node must have been closed first.
-func (s *Service) Close() error { return s.store.Close() }
+// Start starts the upkeep.
+func (s *Service) Start() {
+	for _, loop := range []func(context.Context){s.collectLoop, s.repairLoop, s.balanceLoop, s.scrubLoop} {
+		s.background.Go(func() { loop(s.ctx) })
+	}
+}
 
-// Tree returns the names, having caught up on all news at and below the given
-// clean paths.
-func (s *Service) Tree(ctx context.Context, paths ...string) (*names.Tree, error) {
-	var topics []string
+// Close ends the upkeep.
+func (s *Service) Close() {
+	s.stop()
+	s.background.Wait()
+}
+
+// View lets fn read the names, having caught up on all news at and below the given
+// clean paths, or patterns.
+func (s *Service) View(ctx context.Context, paths []string, fn func(names.Snapshot) error) error {
+	if err := s.refresh(ctx, paths); err != nil {
+		return err
+	}
+	return s.tree.View(fn)
+}
+
+// Draft is View for a write that another peer will complete.
+func (s *Service) Draft(ctx context.Context, paths []string, fn func(names.Snapshot, *names.Draft) error) (names.Change, error) {
+	draft := s.tree.NewDraft()
+	err := s.View(ctx, paths, func(tree names.Snapshot) error { return fn(tree, draft) })
+	return draft.Change, err
+}
+
+// Resume goes on with a write that was drafted elsewhere.
+func (s *Service) Resume(change names.Change) *names.Draft { return s.tree.Resume(change) }
+
+func (s *Service) refresh(ctx context.Context, paths []string) (err error) {
+	var topics names.Topics
+	all := false
 	for _, path := range paths {
-		topics = append(topics, names.Topic(path))
-		if path != names.Root {
-			continue
-		}
-		// Everything is below the root, and each top-level folder has its own keepers.
-		if err := s.node.Refresh(ctx, names.Root); err != nil {
-			return nil, err
-		}
-		tops, err := s.tree.List(names.Node{Path: names.Root})
-		if err != nil {
-			return nil, err
-		}
-		for _, top := range tops {
-			topics = append(topics, top.Path)
-		}
+		topics.Add(names.Topic(path))
+		all = all || names.Base(path) == names.Root
 	}
-	return s.tree, s.node.Refresh(ctx, topics...)
+	if all { // each top-level folder has its own keepers
+		err = cmp.Or(s.node.Refresh(ctx, names.Root), s.tree.View(func(tree names.Snapshot) error {
+			for top := range tree.Children(names.Node{Path: names.Root}) {
+				if topics.Add(names.Topic(top.Path)); topics.Everyone() {
+					break
+				}
+			}
+			return nil
+		}))
+	}
+	return cmp.Or(err, s.node.Refresh(ctx, topics...))
 }
 
-// Commit makes a write's names visible everywhere, and returns the number of
-// copies that all of it has. If it fails, nothing was committed.
-func (s *Service) Commit(ctx context.Context, change *names.Change, stored Stored) (copies int, err error) {
-	if stored.Copies, err = s.recount(ctx, change, stored); err != nil {
-		return 0, err
+func (s *Service) uptime() time.Duration { return s.node.Ledger().DB().Uptime() }
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
-	records, err := change.Records(time.Now())
-	if err != nil {
-		return 0, err
-	}
-	for i, r := range records {
-		records[i] = s.node.Sign(r)
-	}
-	if err := ctx.Err(); err != nil {
-		return 0, err
-	}
-	// Past this point the names exist, so they must be seen through to their keepers.
-	copies, err = s.node.Publish(context.WithoutCancel(ctx), records, change.Topics, stored.Holders)
-	if err != nil {
-		return 0, fmt.Errorf("record the names: %w", err)
-	}
-	if stored.Copies > 0 {
-		copies = min(copies, stored.Copies)
-	}
-	return copies, nil
 }
 
-// recount returns how many copies a write's blocks still have, given that
-// holders may have been lost since they took them. None is an error.
-func (s *Service) recount(ctx context.Context, change *names.Change, stored Stored) (int, error) {
-	if view := s.node.View(); !slices.ContainsFunc(stored.Holders, func(id peer.ID) bool { return !view.Peer(id).Up }) {
-		return stored.Copies, nil
+// warn logs a failure of the upkeep, which is tried again later.
+func (s *Service) warn(ctx context.Context, doing string, err error) {
+	if err != nil && ctx.Err() == nil {
+		s.node.Log().Warn("cannot "+doing, "error", err)
 	}
-	holders, err := s.Locate(ctx, change.Blocks(), stored.Copies)
-	for _, live := range holders {
-		stored.Copies = min(stored.Copies, len(live))
-	}
-	if err == nil && stored.Copies == 0 {
-		err = fault.Errorf(fault.Unavailable, "the only peers that had some of the new blocks were lost; try again")
-	}
-	return stored.Copies, err
-}
-
-// Committed reports whether this peer has heard of a write's commit.
-func (s *Service) Committed(write block.WriteID) (bool, error) { return s.tree.Committed(write) }
-
-// Abandon frees the blocks of a write that was not committed and never will be.
-// Only its writer can know that. It works even when ctx has ended.
-func (s *Service) Abandon(ctx context.Context, write block.WriteID) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTime)
-	defer cancel()
-	rpc.Each(s.node.View().Trusted().IDs(), func(id peer.ID) error {
-		if _, err := abandonMethod.Call(ctx, s.node.Endpoint(), id, write); err != nil {
-			s.node.Log().Warn("cannot free an abandoned write", "peer", s.node.View().Label(id), "error", err)
-		}
-		return nil
-	})
-}
-
-func (s *Service) handleAbandon(_ context.Context, _ peer.ID, write block.WriteID) (rpc.None, error) {
-	if committed, err := s.tree.Committed(write); err != nil {
-		return rpc.None{}, err
-	} else if committed {
-		return rpc.None{}, fault.Errorf(fault.Invalid, "the write was committed")
-	}
-	return rpc.None{}, s.store.Abandon(write)
 }

@@ -2,40 +2,32 @@ package blocks
 
 import (
 	"context"
-	"errors"
 	"io"
-	"slices"
-
-	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks/block"
-	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/store"
-	"github.com/shoalmr/shoal/dht/fault"
-	"github.com/shoalmr/shoal/dht/member"
-	"github.com/shoalmr/shoal/dht/rpc"
 )
 
-// getProtocol answers a block's reference with an empty message and its encoding.
-var getProtocol = rpc.Protocol{Name: "blocks/get", Role: member.Member, Limit: 4 << 10}
+// A reader fetches ahead until it has either this many blocks or a large one's bytes.
+const blocksAhead = 32
 
 // Reader reads a run of blocks, from this peer's disk where it can and else from
-// the nearest holder. It returns only verified bytes.
+// another holder. It returns only verified bytes.
 type Reader struct {
 	service *Service
 	ctx     context.Context
 	stop    context.CancelFunc
-	blocks  []block.Ref // from the current one on
-	offset  int         // into the current one
+	blocks  []Placed // from the current one on
+	offset  int      // into the current one
 
 	own     *store.Reader
-	fetched *fetch
-	ahead   *fetch // the next block, if it is not here
+	fetched *fetching
+	ahead   []*fetching // for the blocks after the current one; nil for those that are here
 	remote  bool
 }
 
 // Read returns a reader of the blocks' bytes from the given offset.
-func (s *Service) Read(ctx context.Context, blocks []block.Ref, offset int64) *Reader {
+func (s *Service) Read(ctx context.Context, blocks []Placed, offset int64) *Reader {
 	for len(blocks) > 0 && offset >= int64(blocks[0].Size) {
 		blocks, offset = blocks[1:], offset-int64(blocks[0].Size)
 	}
@@ -50,7 +42,9 @@ func (r *Reader) Remote() bool { return r.remote }
 func (r *Reader) Close() error {
 	r.stop()
 	r.closeBlock()
-	r.takeAhead().release()
+	for len(r.ahead) > 0 {
+		r.takeAhead().release()
+	}
 	r.blocks = nil
 	return nil
 }
@@ -64,7 +58,6 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	}
 	if r.own != nil {
 		if n, err = r.own.Read(p); err != nil {
-			r.service.node.Log().Warn("a stored block is unreadable", "error", err)
 			r.closeBlock()
 		}
 	}
@@ -81,22 +74,53 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 }
 
 func (r *Reader) openBlock() {
-	if r.fetched = r.takeAhead(); r.fetched == nil {
-		if own, err := r.service.store.Read(r.blocks[0]); err == nil {
+	if len(r.ahead) > 0 {
+		r.fetched = r.takeAhead()
+	}
+	if r.fetched == nil {
+		if own, err := r.service.store.Read(r.blocks[0].Ref); err == nil {
 			r.own = own
 			if _, err := io.CopyN(io.Discard, own, int64(r.offset)); err != nil {
 				r.closeBlock()
 			}
 		}
 	}
-	if len(r.blocks) > 1 && !r.service.store.Has(r.blocks[1]) && r.service.prefetching.TryAcquire(block.MaxSize) {
-		r.ahead = r.service.startFetch(r.ctx, r.blocks[1])
+	// Looking ahead would double the cost of small blocks that are all here.
+	if r.remote || r.own == nil || r.blocks[0].Size >= smallBlock {
+		r.lookAhead()
 	}
 }
 
-func (r *Reader) takeAhead() (f *fetch) {
-	if f, r.ahead = r.ahead, nil; f != nil {
-		r.service.prefetching.Release(block.MaxSize)
+func (r *Reader) lookAhead() {
+	size := 0
+	for i, b := range r.blocks[1:min(len(r.blocks), 1+blocksAhead)] {
+		if size >= batchBytes {
+			return
+		}
+		if size += b.Size; i < len(r.ahead) {
+			continue
+		}
+		var f *fetching
+		if has, _ := r.service.store.Has(b.ID.Position()); !has[0] {
+			if !r.service.prefetching.TryAcquire(weightOf(b.Ref)) {
+				return
+			}
+			f = r.service.startFetch(r.ctx, b)
+		}
+		r.ahead = append(r.ahead, f)
+	}
+}
+
+func weightOf(ref block.Ref) int64 {
+	if ref.Size < smallBlock {
+		return int64(ref.Size)
+	}
+	return block.MaxSize
+}
+
+func (r *Reader) takeAhead() (f *fetching) {
+	if f, r.ahead = r.ahead[0], r.ahead[1:]; f != nil {
+		r.service.prefetching.Release(weightOf(f.ref))
 	}
 	return f
 }
@@ -109,7 +133,7 @@ func (r *Reader) readFetched(p []byte) (int, error) {
 	if <-r.fetched.done; r.fetched.err != nil {
 		return 0, r.fetched.err
 	}
-	return copy(p, r.fetched.buffer[r.offset:r.blocks[0].Size]), nil
+	return copy(p, r.fetched.plain[r.offset:]), nil
 }
 
 func (r *Reader) closeBlock() {
@@ -120,83 +144,26 @@ func (r *Reader) closeBlock() {
 	r.own, r.fetched = nil, nil
 }
 
-// fetch is a block on its way from another peer. It is held whole, because its
-// hash is known to be right only at its end.
-type fetch struct {
-	done   chan struct{}
-	buffer *blockBuffer
-	err    error
+// fetching is a block on its way from another peer.
+type fetching struct {
+	ref   block.Ref
+	done  chan struct{}
+	plain plainBlock
+	err   error
 }
 
-func (s *Service) startFetch(ctx context.Context, ref block.Ref) *fetch {
-	f := &fetch{done: make(chan struct{}), buffer: blockBuffers.Get().(*blockBuffer)}
+func (s *Service) startFetch(ctx context.Context, b Placed) *fetching {
+	f := &fetching{ref: b.Ref, done: make(chan struct{})}
 	go func() {
 		defer close(f.done)
-		f.err = s.fetch(ctx, ref, f.buffer[:ref.Size])
+		f.plain, f.err = s.fetch(ctx, b)
 	}()
 	return f
 }
 
-func (f *fetch) release() {
+func (f *fetching) release() {
 	if f != nil {
 		<-f.done
-		blockBuffers.Put(f.buffer)
+		f.plain.release()
 	}
-}
-
-// fetch asks the nearest peers and then outwards, and at last whoever Kademlia finds.
-func (s *Service) fetch(ctx context.Context, ref block.Ref, plain []byte) error {
-	tried := []peer.ID{s.node.ID()}
-	tryAll := func(candidates []peer.ID) bool {
-		for _, id := range candidates {
-			if slices.Contains(tried, id) || ctx.Err() != nil {
-				continue
-			}
-			tried = append(tried, id)
-			err := s.fetchFrom(ctx, id, ref, plain)
-			if err == nil {
-				return true
-			} else if fault.Is(err, fault.Corrupt) {
-				s.node.Log().Warn("a peer sent a damaged block", "peer", s.node.View().Label(id), "error", err)
-			}
-		}
-		return false
-	}
-	switch {
-	case tryAll(place.Search(s.node.View(), ref.ID.Key())) || tryAll(s.node.Lookup(ctx, ref.ID.Key())):
-		return nil
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	}
-	return fault.Errorf(fault.Unavailable, "no live peer has a sound copy of block %s; start the peers that 'shoal peers' shows as down", ref.ID)
-}
-
-func (s *Service) fetchFrom(ctx context.Context, id peer.ID, ref block.Ref, plain []byte) error {
-	stream, err := getProtocol.Open(ctx, s.node.Endpoint(), id)
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
-	if _, err := rpc.Ask[rpc.None](stream, ref); err != nil {
-		return err
-	}
-	decoder := block.NewHashingDecoder(stream, ref)
-	defer decoder.Release()
-	_, err = io.ReadFull(decoder, plain)
-	return err
-}
-
-func (s *Service) handleGet(_ context.Context, stream *rpc.Stream) error {
-	ref, err := rpc.Receive[block.Ref](stream)
-	if err != nil {
-		return err
-	}
-	encoded, err := s.store.Encoded(ref)
-	if err != nil {
-		return err
-	}
-	if err = rpc.Send(stream, rpc.None{}); err == nil {
-		_, err = io.Copy(stream, encoded)
-	}
-	return errors.Join(err, encoded.Close())
 }

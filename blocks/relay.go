@@ -1,11 +1,12 @@
 package blocks
 
 import (
+	"bufio"
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
@@ -17,55 +18,46 @@ import (
 	"github.com/shoalmr/shoal/dht/rpc"
 )
 
-// putProtocol passes a block down a chain of holders, so that the writer sends
-// it once. The request goes first; the holder says whether anyone in the chain
-// lacks the bytes; if so they follow; and a receipt comes back once they are synced.
-var putProtocol = rpc.Protocol{Name: "blocks/put", Role: member.Member, Limit: 16 << 10}
+// putProtocol passes a batch of blocks down a chain of holders, so that the writer
+// sends it once. The request goes first; the holder says which blocks anyone in the
+// chain lacks; those follow; and a receipt comes back once all are synced.
+var putProtocol = rpc.Protocol{Name: "blocks/put", Role: member.Member, Limit: 1 << 20}
 
-// askAbove is the size of block below which asking costs more than sending.
-const askAbove = 64 << 10
+// A batch ends with the block that brings it to either limit.
+const (
+	batchBytes  = 4 << 20
+	batchBlocks = 2048
+)
 
 type putRequest struct {
-	Ref  block.Ref
-	Hold block.Hold
-	Next []peer.ID // the rest of the chain
+	Refs  []block.Ref
+	Holds []block.Hold
+	Next  []peer.ID // the rest of the chain
 }
 
+// receipt says how the chain fared from one peer on. A peer that is in neither list
+// was not reached.
 type receipt struct {
-	Holders []peer.ID
-	Problem *fault.Error // why the peer itself is not among them
+	Holders  []peer.ID
+	Refusals []refusal
 }
 
-// put stores a block on the peers that Place names, going further out when one
-// fails. It is an error only if no peer took it.
-func (s *Service) put(ctx context.Context, ref block.Ref, plain []byte, hold block.Hold, copies int) (holders []peer.ID, err error) {
-	policy, self := place.Policy{Copies: copies}, s.node.ID()
-	for ctx.Err() == nil {
-		missing := slices.DeleteFunc(place.Place(s.node.View(), ref.ID.Key(), policy), func(id peer.ID) bool {
-			return slices.Contains(holders, id)
-		})
-		if len(missing) == 0 {
-			if len(holders) == 0 {
-				return nil, fmt.Errorf("no peer could store a block: %w", cmp.Or(err, fault.Errorf(fault.Unavailable, "no member is up")))
-			}
-			return holders, nil
-		}
-		keep := slices.Contains(missing, self)
-		others := slices.DeleteFunc(missing, func(id peer.ID) bool { return id == self })
-		r := s.newRelay(ctx, putRequest{Ref: ref, Hold: hold, Next: others}, keep)
-		if r.wanted {
-			_ = block.Encode(r, ref.ID, plain) // the relay keeps its own errors
-		}
-		holders = append(holders, r.finish()...)
-		// Only a peer that was asked directly is blamed. The rest get another turn.
-		if r.ownErr != nil {
-			policy.Avoid, err = append(policy.Avoid, self), r.ownErr
-		}
-		if r.nextErr != nil {
-			policy.Avoid, err = append(policy.Avoid, others[0]), r.nextErr
-		}
+type refusal struct {
+	Peer peer.ID
+	Why  *fault.Error
+}
+
+// send passes blocks to a chain of peers, which may include this one. encode writes
+// the encoding of each that is wanted, to a writer that never fails.
+func (s *Service) send(ctx context.Context, refs []block.Ref, holds []block.Hold, chain []peer.ID, encode func(w io.Writer, i int) error) (receipt, error) {
+	others := slices.DeleteFunc(slices.Clone(chain), func(id peer.ID) bool { return id == s.node.ID() })
+	r := s.newRelay(ctx, putRequest{refs, holds, others}, len(others) < len(chain))
+	result, err := r.run(encode)
+	// Only a peer that was dialled from here is blamed for a broken link.
+	if r.nextErr != nil {
+		result.Refusals = append(result.Refusals, refusal{others[0], fault.From(r.nextErr)})
 	}
-	return nil, context.Cause(ctx)
+	return result, cmp.Or(err, context.Cause(ctx))
 }
 
 func (s *Service) handlePut(ctx context.Context, stream *rpc.Stream) error {
@@ -73,102 +65,156 @@ func (s *Service) handlePut(ctx context.Context, stream *rpc.Stream) error {
 	if err != nil {
 		return err
 	}
-	if !request.Ref.Valid() || len(request.Next) > place.MaxCopies {
-		return fault.Errorf(fault.Invalid, "malformed request to store a block")
+	if len(request.Refs) > batchBlocks || len(request.Next) > place.MaxCopies || checkHolds(request.Holds) != nil ||
+		slices.ContainsFunc(request.Refs, func(ref block.Ref) bool { return !ref.Valid() }) {
+		return fault.Errorf(fault.Invalid, "malformed request to store blocks")
 	}
 	r := s.newRelay(ctx, request, true)
-	if request.Ref.Size > askAbove {
-		err = rpc.Send(stream, r.wanted)
-	}
-	if err == nil && (r.wanted || request.Ref.Size <= askAbove) {
-		decoder := block.NewHashingDecoder(io.TeeReader(stream, r), request.Ref)
-		err = decoder.Drain()
-		decoder.Release()
-	}
+	sendErr := rpc.Send(stream, r.wanted)
+	result, err := r.run(func(w io.Writer, i int) error {
+		if sendErr != nil {
+			return sendErr
+		}
+		decoder := block.NewHashingDecoder(io.TeeReader(stream, w), request.Refs[i])
+		defer decoder.Release()
+		return decoder.Drain()
+	})
 	if err != nil {
-		r.discard()
 		return err
 	}
-	holders := r.finish()
-	return rpc.Send(stream, receipt{Holders: holders, Problem: fault.From(r.ownErr)})
+	return rpc.Send(stream, result)
 }
 
-// relay is one link of the chain: it writes a block's encoding to this peer's
-// store and to the next peer. Either may fail without stopping the other.
+var relayBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+// relay is one link of the chain: it writes blocks' encodings to this peer's store
+// and to the next peer. Either may fail without stopping the other.
 type relay struct {
-	self    peer.ID
-	store   *store.Store
+	service *Service
 	request putRequest
 	keep    bool
-	wanted  bool // someone from here on needs the bytes
+	wanted  []bool // by someone from here on
+	current int
 
-	pending *store.Pending
-	ownErr  error
+	ownWants []bool
+	pack     *store.Pack
+	ownErr   error
 
 	next      *rpc.Stream
-	nextWants bool
+	buffer    *bufio.Writer
+	nextWants []bool
 	nextErr   error
 }
 
 func (s *Service) newRelay(ctx context.Context, request putRequest, keep bool) *relay {
-	r := &relay{self: s.node.ID(), store: s.store, request: request, keep: keep}
+	n := len(request.Refs)
+	r := &relay{service: s, request: request, keep: keep, wanted: make([]bool, n), ownWants: make([]bool, n), nextWants: make([]bool, n)}
 	if len(request.Next) > 0 {
 		r.next, r.nextErr = putProtocol.Open(ctx, s.node.Endpoint(), request.Next[0])
 	}
 	if r.next != nil {
-		r.nextErr = rpc.Send(r.next, putRequest{Ref: request.Ref, Hold: request.Hold, Next: request.Next[1:]})
+		r.buffer = relayBuffers.Get().(*bufio.Writer)
+		r.buffer.Reset(r.next)
+		r.nextErr = rpc.Send(r.next, putRequest{request.Refs, request.Holds, request.Next[1:]})
 	}
-	if keep && !s.store.Sound(request.Ref) {
-		r.pending, r.ownErr = s.store.Create(request.Ref)
+	if keep {
+		r.ownErr = r.holdOwn()
 	}
 	if r.next != nil && r.nextErr == nil {
-		if r.nextWants = true; request.Ref.Size > askAbove {
-			r.nextWants, r.nextErr = rpc.Receive[bool](r.next)
-		}
+		var wants []bool
+		wants, r.nextErr = rpc.Receive[[]bool](r.next)
+		copy(r.nextWants, wants)
 	}
-	r.wanted = r.pending != nil || r.nextWants
+	for i := range r.wanted {
+		r.wanted[i] = r.ownWants[i] && r.ownErr == nil || r.nextWants[i]
+	}
 	return r
 }
 
-func (r *relay) Write(encoded []byte) (int, error) {
-	if r.nextWants && r.nextErr == nil {
-		_, r.nextErr = r.next.Write(encoded)
+// holdOwn holds the sound copies that are here, and starts a pack for the rest.
+func (r *relay) holdOwn() error {
+	blocks, positions := r.service.store, make([]member.Position, len(r.request.Refs))
+	for i, ref := range r.request.Refs {
+		positions[i] = ref.ID.Position()
 	}
-	if r.pending != nil && r.ownErr == nil {
-		_, r.ownErr = r.pending.Write(encoded)
+	has, err := blocks.Hold(positions, r.request.Holds)
+	if err != nil {
+		return err
+	}
+	for i, ref := range r.request.Refs {
+		r.ownWants[i] = !has[i] || blocks.Copy(io.Discard, ref) != nil
+	}
+	if slices.Contains(r.ownWants, true) {
+		r.pack, err = blocks.NewPack()
+	}
+	return err
+}
+
+func (r *relay) Write(encoded []byte) (int, error) {
+	if r.nextWants[r.current] && r.nextErr == nil {
+		_, r.nextErr = r.buffer.Write(encoded)
+	}
+	if r.ownWants[r.current] && r.ownErr == nil {
+		_, r.ownErr = r.pack.Write(encoded)
 	}
 	return len(encoded), nil
 }
 
-// finish commits the block here, and returns every peer from here on that has it.
-func (r *relay) finish() (holders []peer.ID) {
-	defer r.discard()
-	if r.keep && r.ownErr == nil {
-		if r.pending != nil {
-			r.ownErr, r.pending = r.pending.Commit(r.request.Hold), nil
-		} else {
-			r.ownErr = r.store.Hold(r.request.Ref, r.request.Hold)
+// run passes the wanted blocks on and commits them here.
+func (r *relay) run(encode func(io.Writer, int) error) (receipt, error) {
+	defer r.close()
+	for i, ref := range r.request.Refs {
+		if r.current = i; !r.wanted[i] {
+			continue
+		}
+		if err := encode(r, i); err != nil {
+			return receipt{}, err
+		}
+		if r.ownWants[i] && r.ownErr == nil {
+			r.pack.End(ref)
 		}
 	}
 	if r.next != nil && r.nextErr == nil {
-		var reply receipt
-		reply, r.nextErr = rpc.Receive[receipt](r.next)
-		holders = slices.DeleteFunc(slices.Clone(r.request.Next), func(id peer.ID) bool { return !slices.Contains(reply.Holders, id) })
-		if r.nextErr == nil && !slices.Contains(holders, r.next.Peer()) {
-			r.nextErr = fmt.Errorf("peer %s: %w", r.next.Peer(), cmp.Or(reply.Problem, &fault.Error{Code: fault.Internal, Message: "refused"}))
-		}
+		r.nextErr = r.buffer.Flush()
+	}
+	if r.pack != nil && r.ownErr == nil {
+		r.ownErr, r.pack = r.pack.Commit(r.request.Holds), nil
 	}
 	if r.keep && r.ownErr == nil {
-		holders = append(holders, r.self)
+		r.ownErr = r.service.node.Ledger().DB().Sync()
 	}
-	return holders
+	return r.receipt(), nil
 }
 
-func (r *relay) discard() {
-	if r.pending != nil {
-		r.pending.Discard()
+func (r *relay) receipt() (result receipt) {
+	if r.next != nil && r.nextErr == nil {
+		var reply receipt
+		reply, r.nextErr = rpc.Receive[receipt](r.next)
+		for _, id := range r.request.Next {
+			if slices.Contains(reply.Holders, id) {
+				result.Holders = append(result.Holders, id)
+			} else if i := slices.IndexFunc(reply.Refusals, func(no refusal) bool { return no.Peer == id && no.Why != nil }); i >= 0 {
+				result.Refusals = append(result.Refusals, reply.Refusals[i])
+			} else if id == r.next.Peer() && r.nextErr == nil {
+				r.nextErr = fault.Errorf(fault.Invalid, "it gave no reason")
+			}
+		}
+	}
+	if self := r.service.node.ID(); r.ownErr != nil {
+		result.Refusals = append(result.Refusals, refusal{self, fault.From(r.ownErr)})
+	} else if r.keep {
+		result.Holders = append(result.Holders, self)
+	}
+	return result
+}
+
+func (r *relay) close() {
+	if r.pack != nil {
+		r.pack.Discard()
 	}
 	if r.next != nil {
+		r.buffer.Reset(nil)
+		relayBuffers.Put(r.buffer)
 		r.next.Close()
 	}
 }

@@ -1,219 +1,205 @@
 package blocks
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"sync"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/shoalmr/shoal/blocks/block"
-	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/blocks/place"
-	"github.com/shoalmr/shoal/blocks/split"
 	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/member"
 )
 
 const (
-	// A block under copyBelow is copied out, so that its large buffer stays in use.
-	copyBelow = 1 << 20
-	// leastWeight stands for the streams and frames that even a tiny block needs.
-	leastWeight = 512 << 10
-	readStep    = 512 << 10
+	// leastWeight stands for the streams and frames that even a tiny batch needs.
+	leastWeight    = 512 << 10
+	chainsPerBatch = 8
 )
 
-// Options say how to store files. Zero values mean the defaults.
-type Options struct {
-	Copies    int
-	BlockSize int
-}
-
-// Resolve checks the options and fills in the defaults.
-func (o Options) Resolve() (Options, error) {
-	o = Options{Copies: cmp.Or(o.Copies, place.DefaultCopies), BlockSize: cmp.Or(o.BlockSize, split.DefaultBlockSize)}
-	switch {
-	case o.Copies < 1 || o.Copies > place.MaxCopies:
-		return o, fault.Errorf(fault.Invalid, "the number of copies must be from 1 to %d", place.MaxCopies)
-	case o.BlockSize < 1 || o.BlockSize > split.DefaultBlockSize:
-		return o, fault.Errorf(fault.Invalid, "the block size must be from 1 byte to %d MiB", split.DefaultBlockSize>>20)
-	}
-	return o, nil
-}
-
-// Stored says where some blocks went.
-type Stored struct {
-	Holders []peer.ID
-	Copies  int // of the block that has the fewest, or 0 if there are no blocks
-}
-
-// Add counts more blocks in.
-func (s *Stored) Add(more Stored) {
-	for _, id := range more.Holders {
-		if !slices.Contains(s.Holders, id) {
-			s.Holders = append(s.Holders, id)
-		}
-	}
-	if more.Copies > 0 && (s.Copies == 0 || more.Copies < s.Copies) {
-		s.Copies = more.Copies
-	}
-}
-
-// Upload stores files' blocks in the background, under one write's holds.
+// Upload stores blocks in the background, under one write's holds. It is for one goroutine.
 type Upload struct {
 	service *Service
-	write   block.WriteID
-	options Options
+	hold    block.Hold // but for its policy
 	ctx     context.Context
 	fail    context.CancelCauseFunc
+	hashing sync.WaitGroup // large blocks whose references are not known yet
 	sends   sync.WaitGroup
+	small   batch
 
-	mu     sync.Mutex // guards stored and the files' manifests
+	mu     sync.Mutex // guards these, and the files' manifests
 	stored Stored
+	full   map[peer.ID]bool
 }
 
-// NewUpload starts an upload. The caller must call Wait.
-func (s *Service) NewUpload(ctx context.Context, write block.WriteID, options Options) (*Upload, error) {
-	options, err := options.Resolve()
-	if err != nil {
-		return nil, err
-	}
+// batch is blocks that travel together.
+type batch struct {
+	policy place.Policy
+	refs   []block.Ref
+	plain  [][]byte
+	size   int
+	known  map[block.ID]bool
+}
+
+// NewUpload starts an upload for a write that the given peer owns. The caller must call Wait.
+func (s *Service) NewUpload(ctx context.Context, write block.WriteID, owner peer.ID) *Upload {
 	ctx, fail := context.WithCancelCause(ctx)
-	return &Upload{service: s, write: write, options: options, ctx: ctx, fail: fail}, nil
+	return &Upload{service: s, hold: block.Hold{Write: write, Owner: owner}, ctx: ctx, fail: fail, full: map[peer.ID]bool{}}
 }
 
 // Wait returns once every block of the closed files is durable, or the upload
 // has failed and gone quiet.
 func (u *Upload) Wait() (Stored, error) {
+	_ = u.flush() // its error is the upload's
 	u.sends.Wait()
 	defer u.fail(nil)
 	return u.stored, context.Cause(u.ctx)
 }
 
-// FileWriter cuts one file into blocks.
-type FileWriter struct {
-	upload     *Upload
-	name       string
-	file       *names.File
-	cutter     *split.Cutter
-	buffer     *blockBuffer
-	start, end int // of the bytes not yet in a block
+func (u *Upload) holds(policy place.Policy) []block.Hold {
+	hold := u.hold
+	hold.Policy = policy
+	return []block.Hold{hold}
 }
 
-// Create starts the file with the given number in the write. Its manifest is
-// complete once it has been closed and Wait has returned.
-func (u *Upload) Create(name string, number uint32, file *names.File) *FileWriter {
-	*file = names.File{Copies: u.options.Copies, Number: number}
-	return &FileWriter{upload: u, name: name, file: file, buffer: blockBuffers.Get().(*blockBuffer)}
-}
-
-func (w *FileWriter) Write(p []byte) (int, error) {
-	n, err := w.ReadFrom(bytes.NewReader(p))
-	return int(n), err
-}
-
-// ReadFrom reads straight into the block being built.
-func (w *FileWriter) ReadFrom(r io.Reader) (total int64, err error) {
-	for err == nil {
-		if w.end == len(w.buffer) {
-			w.start, w.end = 0, copy(w.buffer[:], w.buffer[w.start:])
-		}
-		var n int
-		n, err = r.Read(w.buffer[w.end:min(w.end+readStep, len(w.buffer))])
-		w.end += n
-		total += int64(n)
-		if failure := w.cut(); failure != nil {
-			return total, failure
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return total, err
-}
-
-// Close sends the last block.
-func (w *FileWriter) Close() (err error) {
-	if w.end > w.start {
-		w.chooseRule()
-		err = w.send(w.end-w.start, false)
-	}
-	blockBuffers.Put(w.buffer)
-	w.buffer = nil
-	return err
-}
-
-func (w *FileWriter) chooseRule() {
-	if w.cutter == nil {
-		w.file.Manifest.Rule = split.RuleFor(w.name, w.buffer[:w.end])
-		w.cutter = split.NewCutter(w.file.Manifest.Rule, w.upload.options.BlockSize)
-	}
-}
-
-func (w *FileWriter) cut() error {
-	if w.cutter == nil && w.end < split.HeadSize {
-		return nil
-	}
-	w.chooseRule()
-	for {
-		size, midRecord := w.cutter.Cut(w.buffer[w.start:w.end])
-		if size == 0 {
-			return nil
-		}
-		if err := w.send(size, midRecord); err != nil {
+// addSmall copies a block, to be sent with others.
+func (u *Upload) addSmall(ref block.Ref, plain []byte, policy place.Policy) error {
+	if b := &u.small; policy != b.policy || b.size >= batchBytes || len(b.refs) == batchBlocks {
+		if err := u.flush(); err != nil {
 			return err
 		}
+		*b = batch{policy: policy, known: map[block.ID]bool{}}
 	}
+	if b := &u.small; !b.known[ref.ID] {
+		b.known[ref.ID], b.refs, b.plain, b.size = true, append(b.refs, ref), append(b.plain, slices.Clone(plain)), b.size+len(plain)
+	}
+	return nil
 }
 
-// send hands the next size bytes to a goroutine that hashes and stores them.
-func (w *FileWriter) send(size int, midRecord bool) error {
-	u, weight := w.upload, int64(max(size, leastWeight))
-	if size >= copyBelow {
-		weight = block.MaxSize
+func (u *Upload) flush() error {
+	b := u.small
+	if u.small = (batch{}); len(b.refs) == 0 {
+		return nil
 	}
-	if u.service.sending.Acquire(u.ctx, weight) != nil {
+	return u.start(max(b.size, leastWeight), func() error { return u.put(b) })
+}
+
+// start runs a send in the background, once there is memory for it.
+func (u *Upload) start(weight int, send func() error) error {
+	if u.service.sending.Acquire(u.ctx, int64(weight)) != nil {
 		return context.Cause(u.ctx)
 	}
-	plain, recycle := w.take(size)
-
-	u.mu.Lock()
-	manifest := &w.file.Manifest
-	index := len(manifest.Blocks)
-	manifest.Blocks = append(manifest.Blocks, block.Ref{})
-	if midRecord {
-		manifest.MidRecord = append(manifest.MidRecord, index)
-	}
-	u.mu.Unlock()
-
 	u.sends.Go(func() {
-		defer u.service.sending.Release(weight)
-		defer recycle()
-		ref := block.RefOf(plain)
-		holders, err := u.service.put(u.ctx, ref, plain, block.Hold{Write: u.write, File: w.file.Number}, u.options.Copies)
-		if err != nil {
+		defer u.service.sending.Release(int64(weight))
+		if err := send(); err != nil {
 			u.fail(err)
 		}
-		u.mu.Lock()
-		defer u.mu.Unlock()
-		manifest.Blocks[index] = ref
-		u.stored.Add(Stored{Holders: holders, Copies: len(holders)})
 	})
 	return nil
 }
 
-// take removes the next size bytes from the writer.
-func (w *FileWriter) take(size int) (plain []byte, recycle func()) {
-	full := w.buffer
-	plain = full[w.start : w.start+size]
-	if size < copyBelow {
-		w.start += size
-		return bytes.Clone(plain), func() {}
+// chain is the peers that some blocks of a batch have yet to reach.
+type chain struct {
+	peers  []peer.ID
+	blocks []int
+}
+
+// put stores a batch on the peers that Place names, going further out when one
+// fails. It is an error only if no peer took some block.
+func (u *Upload) put(b batch) error {
+	holders, sent := make([][]peer.ID, len(b.refs)), make([]bool, len(b.refs))
+	u.mu.Lock()
+	avoid := maps.Clone(u.full)
+	u.mu.Unlock()
+	var problem error
+	for chains := u.chains(b, holders, avoid); len(chains) > 0; chains = u.chains(b, holders, avoid) {
+		var sends errgroup.Group
+		sends.SetLimit(chainsPerBatch)
+		for _, c := range chains {
+			sends.Go(func() error {
+				result, err := u.send(b, c, sent)
+				u.mu.Lock()
+				defer u.mu.Unlock()
+				for _, i := range c.blocks {
+					holders[i] = append(holders[i], result.Holders...)
+				}
+				for _, no := range result.Refusals {
+					if avoid[no.Peer] = true; no.Why.Code == fault.Full {
+						u.full[no.Peer] = true
+					} else {
+						problem = fmt.Errorf("no peer could store a block; %s said: %w", u.service.node.View().Label(no.Peer), no.Why)
+					}
+				}
+				return err
+			})
+		}
+		if err := sends.Wait(); err != nil {
+			return err
+		}
 	}
-	w.buffer = blockBuffers.Get().(*blockBuffer)
-	w.start, w.end = 0, copy(w.buffer[:], full[w.start+size:w.end])
-	return plain, func() { blockBuffers.Put(full) }
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for i, ref := range b.refs {
+		if len(holders[i]) == 0 {
+			return cmp.Or(problem, errNowhere(b.policy, len(u.full) > 0))
+		}
+		if u.stored.addSet(HolderSet{Peers: holders[i], Wanted: b.policy.Copies}); sent[i] {
+			u.stored.Add(Stored{SentBlocks: 1, SentBytes: int64(ref.Size)})
+		}
+	}
+	return nil
+}
+
+func (u *Upload) chains(b batch, holders [][]peer.ID, avoid map[peer.ID]bool) (chains []*chain) {
+	view, byPeers := u.service.node.View(), map[string]*chain{}
+	var key []byte
+	for i, ref := range b.refs {
+		usable := func(p *member.Peer) bool { return p.Up && (!avoid[p.ID] || slices.Contains(holders[i], p.ID)) }
+		missing := slices.DeleteFunc(place.Place(view, ref.ID.Position(), b.policy, usable), func(id peer.ID) bool {
+			return slices.Contains(holders[i], id)
+		})
+		if len(missing) == 0 {
+			continue
+		}
+		key = key[:0]
+		for _, id := range slices.Sorted(slices.Values(missing)) {
+			key = append(key, id...)
+		}
+		c := byPeers[string(key)]
+		if c == nil {
+			c = &chain{peers: missing}
+			byPeers[string(key)], chains = c, append(chains, c)
+		}
+		c.blocks = append(c.blocks, i)
+	}
+	return chains
+}
+
+func (u *Upload) send(b batch, c *chain, sent []bool) (receipt, error) {
+	refs := make([]block.Ref, len(c.blocks))
+	for j, i := range c.blocks {
+		refs[j] = b.refs[i]
+	}
+	return u.service.send(u.ctx, refs, u.holds(b.policy), c.peers, func(w io.Writer, j int) error {
+		sent[c.blocks[j]] = true
+		return block.Encode(w, refs[j].ID, b.plain[c.blocks[j]])
+	})
+}
+
+func errNowhere(policy place.Policy, full bool) error {
+	peers := "no live peer"
+	if policy.Zone != "" {
+		peers = fmt.Sprintf("no live peer in the zone %q", policy.Zone)
+	}
+	if full {
+		return fault.Errorf(fault.Full, "%s has room for this; see 'shoal df', and add a peer, raise a peer's --disk, or free room with 'shoal rm --skip-trash' or 'shoal trash --empty'", peers)
+	}
+	return fault.Errorf(fault.Unavailable, "%s stores blocks; see 'shoal peers'", peers)
 }

@@ -45,9 +45,24 @@ const (
 	quicDelay = 500 * time.Millisecond
 )
 
+// Network is a peer's way to the others.
+type Network struct {
+	Listen []multiaddr.Multiaddr
+	// Transport, if set, stands in for TCP and QUIC.
+	Transport libp2p.Option
+}
+
+func (n Network) transports() libp2p.Option {
+	if n.Transport != nil {
+		return n.Transport
+	}
+	// With port reuse, a second peer could bind a port that is in use.
+	return libp2p.ChainOptions(libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()), libp2p.Transport(quic.NewTransport))
+}
+
 // newHost builds a host that is not yet listening. Streams other than those of
 // admission wait until their peer is admitted. heard is told when bytes arrive.
-func newHost(key member.Key, listen []multiaddr.Multiaddr, a admissions, heard func(peer.ID)) (host.Host, error) {
+func newHost(key member.Key, at Network, a admissions, heard func(peer.ID)) (host.Host, error) {
 	resources, err := newResourceManager()
 	if err != nil {
 		return nil, err
@@ -62,14 +77,12 @@ func newHost(key member.Key, listen []multiaddr.Multiaddr, a admissions, heard f
 	return libp2p.New(
 		libp2p.Identity(key.Private),
 		libp2p.NoListenAddrs,
-		// With port reuse, a second peer could bind a port that is in use.
-		libp2p.Transport(tcp.NewTCPTransport, tcp.DisableReuseport()),
-		libp2p.Transport(quic.NewTransport),
+		at.transports(),
 		libp2p.Security(tls.ID, newCorkedTLS(heard)),
 		libp2p.Muxer(yamux.ID, &muxer),
 		libp2p.ResourceManager(newGate(resources, a)),
 		libp2p.ConnectionManager(trimmer),
-		libp2p.ConnectionGater(dialFence{loopbackOnly(listen)}),
+		libp2p.ConnectionGater(dialFence{loopbackOnly(at.Listen)}),
 		libp2p.SwarmOpts(swarm.WithDialRanker(preferTCP)),
 		// Dials to dead peers would be taken for a network that drops UDP or IPv6.
 		libp2p.UDPBlackHoleSuccessCounter(nil),

@@ -13,7 +13,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
-	"github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/shoalmr/shoal/dht/fault"
@@ -80,7 +79,7 @@ func (n *Node) handleJoin(_ context.Context, s *rpc.Stream) error {
 		if err != nil {
 			return application, nil, err
 		}
-		chain, err := n.config.Identity.Admit(application, time.Now())
+		chain, err := n.config.Identity.Admit(application, n.Now())
 		if err != nil {
 			return application, nil, fault.Errorf(fault.Denied, "%v", err)
 		}
@@ -122,16 +121,15 @@ func (n *Node) Invite(role member.Role, expires time.Time) (member.Token, error)
 }
 
 // Join gets a new identity admitted by whichever of the token's contacts
-// answers first, and returns the contacts with that one in front. listen is
-// where the peer is going to listen.
-func Join(ctx context.Context, token member.Token, listen []multiaddr.Multiaddr) (member.Identity, []member.Contact, error) {
-	if loopbackOnly(listen) && !slices.ContainsFunc(token.Contacts, func(c member.Contact) bool {
+// answers first, and returns the contacts with that one in front.
+func Join(ctx context.Context, token member.Token, at Network) (member.Identity, []member.Contact, error) {
+	if loopbackOnly(at.Listen) && !slices.ContainsFunc(token.Contacts, func(c member.Contact) bool {
 		return slices.ContainsFunc(c.Addrs, manet.IsIPLoopback)
 	}) {
 		return member.Identity{}, nil, errors.New("a peer that listens on loopback cannot reach this cluster; leave out --listen")
 	}
 	applicant := member.NewKey()
-	h, err := newHost(applicant, listen, nobody{}, func(peer.ID) {})
+	h, err := newHost(applicant, at, nobody{}, func(peer.ID) {})
 	if err != nil {
 		return member.Identity{}, nil, err
 	}

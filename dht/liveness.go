@@ -70,7 +70,7 @@ func (n *Node) disconnected(_ network.Network, conn network.Conn) {
 func (n *Node) neighbours() []peer.ID {
 	view := n.View()
 	ranked := slices.DeleteFunc(view.Nearest(string(n.ID()), len(view.Peers())), func(id peer.ID) bool {
-		return id == n.ID() || !view.Peer(id).Up
+		return id == n.ID() || !view.Peer(id).Up || view.Peer(id).Standing == member.Retired
 	})
 	if len(ranked) <= neighbourCount {
 		return ranked
@@ -145,7 +145,7 @@ func (n *Node) tend(p member.Peer, now, awake time.Time) {
 			// Its answer is stuck behind its own data, and so are its probes of
 			// this peer. It needs to hear from here all the same.
 			l.due, action = now.Add(probeEvery), n.ping
-		case l.busy:
+		case l.busy || !p.Up && p.Standing == member.Retired:
 		case !p.Up:
 			l.busy, action = true, n.redial
 		case l.watched():

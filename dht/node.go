@@ -20,8 +20,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	"github.com/multiformats/go-multiaddr"
 
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/ledger"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
@@ -32,13 +32,15 @@ const lookupTime = 2 * time.Second
 
 // Config describes one peer.
 type Config struct {
-	Identity   member.Identity
-	Contacts   []member.Contact // for a newcomer, or a peer whose cluster has moved
-	Listen     []multiaddr.Multiaddr
-	Name       string
-	Slots      int
-	LedgerPath string
-	Log        *slog.Logger
+	Identity member.Identity
+	Contacts []member.Contact // for a newcomer, or a peer whose cluster has moved
+	Network  Network
+	Profile  member.Profile // but for its addresses and standing
+	DB       *db.DB
+	Now      func() time.Time // the wall clock, which may be wrong
+	Log      *slog.Logger
+	// Fail is told when the peer must stop, and why.
+	Fail func(error)
 }
 
 // Node is one peer's presence in the cluster.
@@ -52,7 +54,7 @@ type Node struct {
 	exchange *ledger.Exchange
 	sponsor  sponsor
 
-	record  atomic.Pointer[ledger.Record] // this peer's own
+	own     *own
 	running atomic.Int64
 
 	ctx        context.Context
@@ -63,21 +65,18 @@ type Node struct {
 
 // Open loads the ledger and builds the host. Nothing is heard or sent before Start.
 func Open(config Config) (_ *Node, err error) {
-	n := &Node{config: config, roster: newRoster(config.Log)}
+	n := &Node{config: config, roster: newRoster(config.Log), ledger: ledger.New(config.DB), own: newOwn(config)}
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	defer func() {
 		if err != nil {
 			_ = n.Close()
 		}
 	}()
-	if n.host, err = newHost(config.Identity.Key, config.Listen, n.roster, n.roster.Heard); err != nil {
+	if n.host, err = newHost(config.Identity.Key, config.Network, n.roster, n.roster.Heard); err != nil {
 		return nil, err
 	}
 	n.roster.host = n.host
 	n.endpoint = rpc.NewEndpoint(n.host, n.roster, config.Log)
-	if n.ledger, err = ledger.Open(config.LedgerPath); err != nil {
-		return nil, err
-	}
 	if err = n.loadPeers(); err != nil {
 		return nil, err
 	}
@@ -97,10 +96,10 @@ func Open(config Config) (_ *Node, err error) {
 // Start listens, announces this peer and makes a first attempt to reach the others.
 func (n *Node) Start(ctx context.Context) error {
 	// Peers that dial the moment the port opens must find a record to be shown.
-	if err := n.announce(n.View().Peer(n.ID()).Addrs); err != nil {
+	if err := n.announceAt(n.View().Peer(n.ID()).Addrs); err != nil {
 		return err
 	}
-	for _, addr := range n.config.Listen {
+	for _, addr := range n.config.Network.Listen {
 		if err := n.host.Network().Listen(addr); err != nil {
 			return fmt.Errorf("listen on %s: %w", addr, err)
 		}
@@ -115,7 +114,7 @@ func (n *Node) Start(ctx context.Context) error {
 	return nil
 }
 
-// Close leaves the network and closes the ledger.
+// Close leaves the network.
 func (n *Node) Close() (err error) {
 	n.mu.Lock()
 	n.stop()
@@ -128,9 +127,6 @@ func (n *Node) Close() (err error) {
 		n.endpoint.Close()
 	}
 	n.background.Wait()
-	if n.ledger != nil {
-		err = errors.Join(err, n.ledger.Close())
-	}
 	return err
 }
 
@@ -148,6 +144,9 @@ func (n *Node) Endpoint() *rpc.Endpoint { return n.endpoint }
 
 // Ledger returns this peer's copy of the cluster's records.
 func (n *Node) Ledger() *ledger.Ledger { return n.ledger }
+
+// Now returns the time of day. It is for showing, and for invites; it orders nothing.
+func (n *Node) Now() time.Time { return n.config.Now() }
 
 // Log returns the peer's log.
 func (n *Node) Log() *slog.Logger { return n.config.Log }

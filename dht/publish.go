@@ -29,20 +29,24 @@ func (n *Node) RequireMember(id peer.ID) error {
 }
 
 // Publish syncs records here, on the keepers of each topic and on the
-// witnesses, and returns how many peers have them. The rest of the cluster hears
-// soon after. An error means that the records are nowhere.
-func (n *Node) Publish(ctx context.Context, records []ledger.Record, topics []string, witnesses []peer.ID) (int, error) {
+// witnesses, and returns the peers that have them, and all the records that
+// came before. The rest of the cluster hears soon after. An error means that the
+// records are nowhere.
+func (n *Node) Publish(ctx context.Context, records []ledger.Record, topics []string, witnesses []peer.ID) ([]peer.ID, error) {
 	if err := n.ledger.Add(records...); err != nil {
-		return 0, err
+		return nil, err
 	}
-	told := n.visit(topics, witnesses, func(id peer.ID) error { return n.exchange.Push(ctx, id, records) })
+	told := n.visit(topics, witnesses, func(id peer.ID) error { return n.exchange.Share(ctx, id, records) })
 	n.spawn(func(ctx context.Context) {
 		rest := slices.DeleteFunc(n.host.Network().Peers(), func(id peer.ID) bool { return slices.Contains(told, id) })
 		// Whoever misses this push finds out from its next probe.
 		rpc.Each(rest, func(id peer.ID) error { return n.exchange.Push(ctx, id, records) })
 	})
-	return 1 + len(told), nil
+	return slices.Concat(told, []peer.ID{n.ID()}), nil
 }
+
+// Share returns once a peer has synced all that it may read of the ledger here.
+func (n *Node) Share(ctx context.Context, id peer.ID) error { return n.exchange.Share(ctx, id, nil) }
 
 // Refresh pulls the news from the keepers of the topics, so that the ledger has
 // everything about them that was published by a peer that can reach them.
@@ -60,14 +64,15 @@ func (n *Node) CutOff() bool {
 	up, down := 0, 0
 	for _, p := range n.View().Peers() {
 		switch {
-		case p.ID == n.ID() || p.Role < member.Member:
+		case p.ID == n.ID() || p.Role < member.Member || p.Standing == member.Retired:
 		case p.Up:
 			up++
 		default:
 			down++
 		}
 	}
-	return down > up || up == 0 && len(n.config.Identity.Chain) > 0 // only a founder is ever alone
+	// A newcomer that knows of nobody has yet to reach its cluster.
+	return down > up || len(n.View().Peers()) == 1 && len(n.config.Identity.Chain) > 0
 }
 
 // visit calls fn for the topics' keepers and the extra peers, this one excepted,
@@ -79,6 +84,9 @@ func (n *Node) visit(topics []string, extra []peer.ID, fn func(peer.ID) error) (
 		view := n.View().Trusted()
 		wanted := slices.Clone(extra)
 		for _, topic := range topics {
+			if topic == ledger.Everyone {
+				wanted = append(wanted, view.IDs()...)
+			}
 			nearest := slices.DeleteFunc(view.Nearest(topic, keeperCount+len(failed)), func(id peer.ID) bool { return failed[id] })
 			wanted = append(wanted, nearest[:min(len(nearest), keeperCount)]...)
 		}

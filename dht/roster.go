@@ -74,10 +74,11 @@ func (r *roster) admit(p member.Peer) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if l, known := r.links[p.ID]; known {
-		p.Up, l.due = r.View().Peer(p.ID).Up, time.Time{}
-	} else {
-		p.Up, r.links[p.ID] = true, &link{}
+	p.Up, p.Since = true, time.Now()
+	if l, known := r.links[p.ID]; !known {
+		r.links[p.ID] = &link{}
+	} else if l.due = (time.Time{}); !r.View().Peer(p.ID).Up {
+		p.Up, p.Since = false, r.View().Peer(p.ID).Since
 	}
 	r.publish(p)
 }
@@ -113,7 +114,7 @@ func (r *roster) settle(id peer.ID) {
 		if p.Up == up {
 			return
 		}
-		p.Up, l.failures, l.due, l.running = up, 0, time.Time{}, 0
+		p.Up, p.Since, l.failures, l.due, l.running = up, time.Now(), 0, time.Time{}, 0
 		r.publish(p)
 		r.log.Info("a peer changed state", "peer", r.View().Label(id), "up", up)
 	})

@@ -9,8 +9,6 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks"
-	"github.com/shoalmr/shoal/blocks/block"
-	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
@@ -60,6 +58,7 @@ func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (S
 	}
 	if !s.spawn(func(ctx context.Context) {
 		defer s.forget(job.ID)
+		defer s.files.Own(job.Change.Write)()
 		s.coordinate(running, job, r)
 		if r.expiry != nil {
 			<-running.Done()
@@ -89,14 +88,13 @@ func (s *Service) forget(id string) {
 func (s *Service) coordinate(ctx context.Context, job submission, r *run) {
 	parts, err := s.drive(ctx, job, r)
 	status := r.snapshot()
-	if err == nil && job.Spec.Output != "" {
+	if err != nil {
+		s.files.Abandon(ctx, job.Change.Write)
+	} else if job.Spec.Output != "" {
 		status.Copies, err = s.commit(ctx, job, parts)
 	}
-	if err != nil {
-		if ctx.Err() != nil {
-			err = context.Cause(ctx)
-		}
-		s.files.Abandon(ctx, job.Change.Write)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
 	status = status.ended(err)
 	s.node.Log().Info("a job ended", "job", job.ID, "state", status.State, "error", status.Error)
@@ -114,23 +112,23 @@ func (s *Service) coordinate(ctx context.Context, job submission, r *run) {
 
 func (s *Service) drive(ctx context.Context, job submission, r *run) ([]worker.Part, error) {
 	// A split of several blocks is placed by its first.
-	first := make([]block.Ref, len(job.Splits))
+	first := make([]blocks.Placed, len(job.Splits))
 	for i, split := range job.Splits {
-		first[i] = split[0].Blocks[0]
+		first[i] = blocks.Placed{Ref: split[0].Blocks[0], Policy: split[0].Policy}
 	}
-	holders, err := s.files.Locate(ctx, first, 1)
+	holders, err := s.files.Locate(ctx, first)
 	if err != nil {
 		return nil, err
 	}
 	splits := make([]coord.Split, len(job.Splits))
 	for i, split := range job.Splits {
-		splits[i] = coord.Split{Holders: holders[i], Blocks: split.Blocks()}
+		splits[i] = coord.Split{Holders: holders[i], Blocks: split.Blocks(), Zone: split[0].Policy.Zone}
 	}
 	d := driver{
 		coordinator: coord.New(job.ID, job.Plan, splits),
 		plan:        job.Plan,
 		splits:      job.Splits,
-		crew:        clusterCrew{s, assignment{Job: job.ID, Plan: job.Plan, Write: job.Change.Write, Copies: job.Spec.Copies}},
+		crew:        clusterCrew{s, assignment{Job: job.ID, Plan: job.Plan, Write: job.Change.Write, Copies: job.Spec.Copies, Coordinator: s.node.ID()}},
 		progress: func(p coord.Progress) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -143,10 +141,12 @@ func (s *Service) drive(ctx context.Context, job submission, r *run) ([]worker.P
 // commit names all the parts in one record, so the output shows whole or not at all.
 func (s *Service) commit(ctx context.Context, job submission, parts []worker.Part) (copies int, err error) {
 	var stored blocks.Stored
+	draft := s.files.Resume(job.Change)
 	for i, part := range parts {
-		job.Change.AddToOutput(PartName(i, len(parts)), part.File)
+		draft.AddToOutput(PartName(i, len(parts)), part.File)
 		stored.Add(part.Stored)
 	}
-	job.Change.AddToOutput(SuccessName, names.File{Copies: job.Spec.Copies, Number: uint32(len(parts))})
-	return s.files.Commit(ctx, &job.Change, stored)
+	draft.AddToOutput(SuccessName, blocks.Options{Copies: job.Spec.Copies}.NewFile(nil))
+	made, err := s.files.Commit(ctx, draft, stored)
+	return min(made.Made, job.Spec.Copies), err
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -133,12 +134,9 @@ func (d *driver) take(r worker.Report) {
 		delete(d.mail, e.Worker)
 	}
 	if e.Kind == coord.Done && e.Stage == len(d.plan.Stages)-1 && d.coordinator.Running(e) {
-		d.parts[e.Task], e.Keepers, e.Copies = r.Part, r.Part.Stored.Holders, r.Part.Stored.Copies
-		for _, keeper := range e.Keepers {
-			if !d.crew.up(keeper) { // lost while the part was being written
-				e.Copies--
-			}
-		}
+		d.parts[e.Task], e.Keepers = r.Part, r.Part.Stored.Holders()
+		// Some may have been lost while the part was being written.
+		e.Copies, _ = r.Part.Stored.Copies(slices.DeleteFunc(slices.Clone(e.Keepers), func(id peer.ID) bool { return !d.crew.up(id) }))
 	}
 	d.deliver(d.coordinator.Step(e))
 }

@@ -47,9 +47,7 @@ func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error
 		runs:     map[string]*run{},
 		sessions: map[string]*worker.Job{},
 	}
-	if err := node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary}); err != nil {
-		return nil, err
-	}
+	node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary})
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	endpoint := node.Endpoint()
 	startMethod.Handle(endpoint, s.handleStart)

@@ -36,6 +36,8 @@ type assignment struct {
 	Plan   plan.Plan
 	Write  block.WriteID
 	Copies int
+	// Coordinator owns the write.
+	Coordinator peer.ID
 }
 
 // recompile builds the program of a plan that another peer made, and refuses
@@ -66,8 +68,8 @@ type clusterCrew struct {
 func (c clusterCrew) offers() (offers []coord.Event, more <-chan struct{}) {
 	more = c.service.node.Changed()
 	for _, p := range c.service.node.View().Trusted().Peers() {
-		if p.Slots > 0 {
-			offers = append(offers, coord.Event{Kind: coord.Joined, Worker: p.ID, Slots: p.Slots})
+		if p.Slots > 0 && p.Standing == member.Staying {
+			offers = append(offers, coord.Event{Kind: coord.Joined, Worker: p.ID, Slots: p.Slots, Zone: p.Zone})
 		}
 	}
 	return offers, more

@@ -23,16 +23,17 @@ func (c clusterSite) Open(ctx context.Context, e format.Extent) (worker.Input, e
 	if !(format.Split{e}).Stored() {
 		return nil, fault.Errorf(fault.Invalid, "malformed split")
 	}
-	return c.service.files.Read(ctx, e.Blocks, 0), nil
+	return c.service.files.Read(ctx, blocks.AppendBlocks(nil, e.Blocks, e.Policy), 0), nil
 }
 
-func (c clusterSite) Create(ctx context.Context, part int) (worker.Output, error) {
-	upload, err := c.service.files.NewUpload(ctx, c.assignment.Write, blocks.Options{Copies: c.assignment.Copies})
-	if err != nil {
+func (c clusterSite) Create(ctx context.Context, _ int) (worker.Output, error) {
+	options := blocks.Options{Copies: c.assignment.Copies}
+	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	output := &clusterOutput{upload: upload}
-	output.FileWriter = upload.Create("", uint32(part), &output.part.File)
+	output := &clusterOutput{upload: c.service.files.NewUpload(ctx, c.assignment.Write, c.assignment.Coordinator)}
+	output.part.File = options.NewFile(nil)
+	output.FileWriter = output.upload.Append("", &output.part.File)
 	return output, nil
 }
 

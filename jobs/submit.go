@@ -2,8 +2,8 @@ package jobs
 
 import (
 	"context"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -55,44 +55,51 @@ func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err e
 	if spec.Output != "" {
 		paths = append(paths, spec.Output)
 	}
-	tree, err := s.files.Tree(ctx, paths...)
-	if err != nil {
-		return job, err
-	}
 	job = submission{ID: newID(), Spec: spec}
-	for _, input := range spec.Inputs {
-		files, err := tree.DataFiles(input)
-		if err != nil {
-			return job, err
-		}
-		for _, file := range files {
-			if err := spec.spares(file.Path); err != nil {
-				return job, err
+	job.Change, err = s.files.Draft(ctx, paths, func(tree names.Snapshot, draft *names.Draft) error {
+		for _, input := range spec.Inputs {
+			if err := tree.Glob(input, func(top names.Node) error { return job.read(tree, top, top.Path != input) }); err != nil {
+				return err
 			}
-			job.Splits = append(job.Splits, format.StoredSplits(names.Scheme+file.Path, file.File.Manifest)...)
+		}
+		program, err := spec.compile(job.Splits)
+		if err != nil {
+			return err
+		}
+		if job.Plan = program.Plan; spec.Output == "" {
+			return nil
+		}
+		return draft.AddOutput(spec.Output, blocks.Options{Force: spec.Force}.Fate())
+	})
+	return job, err
+}
+
+// read adds the data files at and below a node to the job's input.
+func (job *submission) read(tree names.Snapshot, top names.Node, matched bool) error {
+	if matched && names.Hidden(path.Base(top.Path)) {
+		return nil
+	}
+	for file := range tree.Files(top, names.Hidden) {
+		if err := job.Spec.spares(file.Path); err != nil {
+			return err
+		}
+		job.Splits = append(job.Splits, format.StoredSplits(names.Scheme+file.Path, file.File.Manifest, file.File.Policy)...)
+		if len(job.Splits) > maxSplits {
+			return fault.Errorf(fault.Invalid, "a job may read up to %d blocks, and this one has more", maxSplits)
 		}
 	}
-	program, err := spec.compile(job.Splits)
-	if err != nil {
-		return job, err
-	}
-	draft := tree.NewDraft()
-	if spec.Output != "" {
-		err = draft.AddOutput(spec.Output, spec.Force)
-	}
-	job.Plan, job.Change = program.Plan, draft.Change
-	return job, err
+	return nil
 }
 
 func cleanSpec(spec Spec) (_ Spec, err error) {
 	if len(spec.Inputs) == 0 {
 		return spec, fault.Errorf(fault.Invalid, "the job has no input")
 	}
-	options, err := blocks.Options{Copies: spec.Copies}.Resolve()
-	if err == nil && spec.Output != "" {
+	options := blocks.Options{Copies: spec.Copies}
+	if err = options.Check(); err == nil && spec.Output != "" {
 		spec.Output, err = names.Clean(spec.Output)
 	}
-	spec.Copies, spec.Inputs = options.Copies, slices.Clone(spec.Inputs)
+	spec.Copies, spec.Inputs = options.NewFile(nil).Policy.Copies, slices.Clone(spec.Inputs)
 	for i := 0; err == nil && i < len(spec.Inputs); i++ {
 		if spec.Inputs[i], err = names.Clean(spec.Inputs[i]); err == nil {
 			err = spec.spares(spec.Inputs[i])
@@ -103,7 +110,7 @@ func cleanSpec(spec Spec) (_ Spec, err error) {
 
 // spares refuses to replace an output that has some of the input in it.
 func (s Spec) spares(input string) error {
-	if s.Force && s.Output != "" && strings.HasPrefix(input+"/", s.Output+"/") {
+	if s.Force && s.Output != "" && s.Output != names.Root && names.Within(input, s.Output) {
 		return ErrOwnInput(names.Scheme + s.Output)
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/shoalmr/shoal/dht"
@@ -44,7 +43,7 @@ func (n *Node) serveHTTP(h home.Home, listener net.Listener) error {
 	access := home.Access{Address: listener.Addr().String(), Token: rand.Text(), PID: os.Getpid()}
 	ctx, cancel := context.WithCancel(context.Background())
 	server := &http.Server{
-		Handler:           api.Handler(n.Peers, n.Files, n.Jobs, access.Token, sync.OnceFunc(func() { close(n.stopping) })),
+		Handler:           api.Handler(n.Peers, n.Files, n.Jobs, access.Token, func() { n.stop(nil) }),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 	}

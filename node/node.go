@@ -11,8 +11,10 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/multiformats/go-multiaddr"
 	"github.com/pbnjay/memory"
 
@@ -25,12 +27,6 @@ import (
 
 // DefaultListen is all interfaces.
 const DefaultListen = ":7420"
-
-// A share of a peer's memory, up to a limit, is for blocks in transit.
-const (
-	sendingShare = 8
-	mostSending  = 192 << 20
-)
 
 // DefaultMemory returns a quarter of the memory of the machine or container.
 func DefaultMemory() int64 {
@@ -61,14 +57,14 @@ type Node struct {
 	// program, as that limit is for the whole process.
 	Memory int64
 
-	stopping chan struct{}
+	stopping chan error
 	closers  []func() error // in the order of opening
 }
 
 // Start starts the peer of a home, founding or joining a cluster the first time.
 // A first start that fails leaves the home free for another try.
 func Start(ctx context.Context, config Config) (_ *Node, err error) {
-	n := &Node{stopping: make(chan struct{})}
+	n := &Node{stopping: make(chan error, 1)}
 	defer func() {
 		if err != nil {
 			_ = n.Close()
@@ -103,13 +99,12 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	if err := h.SaveSettings(settings); err != nil {
 		return nil, err
 	}
-	if err := n.open(config, settings, membership, listen); err != nil {
+	hostName, _ := os.Hostname() // without one, a peer goes by its ID
+	settings.Name = cmp.Or(settings.Name, hostName)
+	machine := Machine{Disk: vfs.Default, Home: h, Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	if err := n.run(ctx, machine, settings, membership); err != nil {
 		return nil, err
 	}
-	if err := n.Peers.Start(ctx); err != nil {
-		return nil, err
-	}
-	n.Jobs.Start()
 	return n, n.serveHTTP(h, api)
 }
 
@@ -132,48 +127,23 @@ func enrol(ctx context.Context, config Config, listen []multiaddr.Multiaddr) (m 
 	case config.Join == "":
 		m.Identity = member.Found()
 	default:
-		if m.Identity, m.Contacts, err = dht.Join(ctx, token, listen); err != nil {
+		if m.Identity, m.Contacts, err = dht.Join(ctx, token, dht.Network{Listen: listen}); err != nil {
 			return m, err
 		}
 	}
 	return m, config.Home.SaveMembership(m)
 }
 
-func (n *Node) open(config Config, settings home.Settings, m home.Membership, listen []multiaddr.Multiaddr) (err error) {
-	n.Memory = cmp.Or(settings.Memory, DefaultMemory())
-	sending := min(n.Memory/sendingShare, mostSending)
-	slots := DefaultSlots()
-	if settings.Slots != nil {
-		slots = *settings.Slots
-	}
-	slots = jobs.Slots(slots, n.Memory-sending)
-	hostName, _ := os.Hostname() // without one, a peer goes by its ID
+// Stopping receives when the program should call Close: nil if the API was asked to
+// stop the peer, and otherwise why it cannot go on.
+func (n *Node) Stopping() <-chan error { return n.stopping }
 
-	n.Peers, err = dht.Open(dht.Config{
-		Identity: m.Identity, Contacts: m.Contacts, Listen: listen,
-		Name: cmp.Or(settings.Name, hostName), Slots: slots, LedgerPath: config.Home.Ledger(), Log: config.Log,
-	})
-	if err != nil {
-		return err
+func (n *Node) stop(why error) {
+	select {
+	case n.stopping <- why:
+	default:
 	}
-	// The store must outlast the handlers, which end with the network.
-	if n.Files, err = blocks.Open(n.Peers, config.Home.Blocks(), sending); err == nil {
-		n.onClose(n.Files.Close)
-	}
-	n.onClose(n.Peers.Close)
-	if err != nil {
-		return err
-	}
-	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{ScratchDir: config.Home.Scratch(), Slots: slots, Memory: n.Memory - sending})
-	if err == nil {
-		n.onClose(func() error { n.Jobs.Close(); return nil })
-	}
-	return err
 }
-
-// Stopping is closed when the API is asked to stop the peer. The program should
-// then call Close.
-func (n *Node) Stopping() <-chan struct{} { return n.stopping }
 
 func (n *Node) onClose(fn func() error) { n.closers = append(n.closers, fn) }
 

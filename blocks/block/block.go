@@ -7,7 +7,11 @@ import (
 	"crypto/sha256"
 
 	"github.com/ipfs/go-cid"
+	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multihash"
+
+	"github.com/shoalmr/shoal/blocks/place"
+	"github.com/shoalmr/shoal/dht/member"
 )
 
 // MaxSize is the most plain bytes in a block.
@@ -20,6 +24,10 @@ type ID [sha256.Size]byte
 func (id ID) Key() string {
 	return string(append([]byte{multihash.SHA2_256, sha256.Size}, id[:]...))
 }
+
+// Position returns where the block lies in Kademlia's space. The index is in this
+// order, so the blocks that two peers share lie together.
+func (id ID) Position() member.Position { return member.PositionOf(id.Key()) }
 
 // String returns the block's CID: version 1, raw.
 func (id ID) String() string { return cid.NewCidV1(cid.Raw, multihash.Multihash(id.Key())).String() }
@@ -46,9 +54,12 @@ func NewWriteID() (id WriteID) {
 	return id
 }
 
-// Hold is one version of a file: a reason to keep a block.
+// Hold keeps a block for a write that has not been committed yet.
 type Hold struct {
-	_     struct{} `cbor:",toarray"`
-	Write WriteID
-	File  uint32 // which of the write's files
+	_      struct{} `cbor:",toarray"`
+	Write  WriteID
+	Owner  peer.ID // the peer that knows whether the write goes on
+	Policy place.Policy
+	// Lingers keeps the block for a while after the write has failed, for the next try.
+	Lingers bool
 }

@@ -1,13 +1,28 @@
 package disk
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"syscall"
+
+	"github.com/bmatcuk/doublestar/v4"
 )
+
+// Glob returns the path if it exists, and otherwise what it matches as a pattern,
+// for shells that leave that to the program.
+func Glob(pattern string) []string {
+	if _, err := os.Lstat(pattern); err == nil || errors.Is(err, fs.ErrPermission) {
+		return []string{pattern}
+	}
+	matches, _ := doublestar.FilepathGlob(pattern, doublestar.WithNoHidden(), doublestar.WithNoFollow()) // a malformed pattern matches nothing
+	slices.Sort(matches)
+	return matches
+}
 
 // Walk calls visit for root and all below it in name order, each folder before
 // its contents, leaving out the names for which skip is true. relative is the
@@ -18,6 +33,10 @@ func Walk(root string, skip func(name string) bool, visit func(local, relative s
 	walk = func(local, relative string, above []fs.FileInfo) error {
 		info, err := os.Stat(local)
 		switch {
+		case errors.Is(err, syscall.ELOOP):
+			return fmt.Errorf("the link %s leads round in a loop; remove it, or name just the files", local)
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("%s has vanished, or is a link to nothing; remove the link, or try again", local)
 		case err != nil:
 			return err
 		case info.Mode().IsRegular():

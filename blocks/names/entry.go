@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/split"
 )
 
@@ -25,29 +26,43 @@ const (
 
 // File is a stored file.
 type File struct {
-	_        struct{} `cbor:",toarray"`
-	Manifest split.Manifest
-	Copies   int    // how many are wanted
-	Number   uint32 // with the write's ID, the hold on its blocks
+	_         struct{} `cbor:",toarray"`
+	Manifest  split.Manifest
+	Policy    place.Policy
+	BlockSize int
+	// Written is in Unix seconds, and 0 if that is when its name was written.
+	Written int64
 }
 
 // Entry is one name's part in a write.
 type Entry struct {
-	_      struct{} `cbor:",toarray"`
-	Parent folderID
-	Name   string
-	Kind   kind
-	// Generation is above that of every version of the name that the writer saw.
-	Generation uint64
-	File       *File
-	Removes    []block.WriteID
+	_       struct{} `cbor:",toarray"`
+	Parent  folderID
+	Name    string
+	Kind    kind
+	File    *File
+	Removal *removal
+}
+
+type removal struct {
+	_        struct{} `cbor:",toarray"`
+	Versions []block.WriteID
+	// Path is where they can be restored. Without one, they skip the trash.
+	Path string
 }
 
 func (e Entry) valid() bool {
-	if e.Kind == fileKind {
-		return validName(e.Name) && e.File != nil && e.File.Manifest.Valid()
+	if !storable(e.Name) || (e.File != nil) != (e.Kind == fileKind) || (e.Removal != nil) != (e.Kind == removalKind) {
+		return false
 	}
-	return validName(e.Name) && e.File == nil && e.Kind >= folderKind && e.Kind <= removalKind
+	switch e.Kind {
+	case fileKind:
+		return e.File.Manifest.Valid() && e.File.Policy.Valid() && e.File.BlockSize >= 0 && e.File.BlockSize <= split.DefaultBlockSize
+	case removalKind:
+		return e.Removal.Path == "" || e.Removal.Path[0] == '/' && !slices.ContainsFunc(elements(e.Removal.Path), func(name string) bool { return !validName(name) })
+	default:
+		return e.Kind == folderKind || e.Kind == outputKind
+	}
 }
 
 // folder derives the ID of the folder that the entry makes. Being a hash of its
@@ -61,15 +76,24 @@ func (e Entry) folder(write block.WriteID) folderID {
 }
 
 func nameKey(parent folderID, name string) []byte {
-	return slices.Concat(parent[:], []byte(name), []byte{0})
+	key := make([]byte, 0, len(parent)+len(name)+1+len(block.WriteID{}))
+	return append(append(append(key, parent[:]...), name...), 0)
 }
 
 func (e Entry) key(write block.WriteID) []byte { return append(nameKey(e.Parent, e.Name), write[:]...) }
 
-// version is an entry as the index keeps it.
+// version is what the index keeps of an entry. The rest is in its key.
 type version struct {
-	_       struct{} `cbor:",toarray"`
-	Entry   Entry
-	Write   block.WriteID
-	Written int64 // Unix seconds, only ever shown
+	_        struct{} `cbor:",toarray"`
+	Kind     kind
+	File     *File
+	Sequence uint64
+	Written  int64 // Unix seconds, only ever shown
+	Removed  bool  // a removed folder stays, as a concurrent write may yet put something in it
+}
+
+// splitKey undoes Entry.key.
+func splitKey(key []byte) (parent folderID, name string, write block.WriteID) {
+	end := len(key) - len(write)
+	return folderID(key), string(key[len(parent) : end-1]), block.WriteID(key[end:])
 }

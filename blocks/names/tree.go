@@ -4,16 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"iter"
 	"path"
 	"slices"
 	"time"
 
-	"go.etcd.io/bbolt"
-
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
-	"github.com/shoalmr/shoal/dht/wire"
 )
 
 // Node is a file or a folder in the tree.
@@ -24,8 +22,23 @@ type Node struct {
 	Write   block.WriteID
 
 	entry    Entry
+	sequence uint64
 	folder   folderID
 	versions []block.WriteID // those not yet removed
+}
+
+func nodeOf(key []byte, v version) Node {
+	node := Node{File: v.File, Written: time.Unix(v.Written, 0), entry: Entry{Kind: v.Kind}, sequence: v.Sequence}
+	node.entry.Parent, node.entry.Name, node.Write = splitKey(key)
+	if v.File == nil {
+		node.folder = node.entry.folder(node.Write)
+	} else if v.File.Written != 0 {
+		node.Written = time.Unix(v.File.Written, 0)
+	}
+	if !v.Removed {
+		node.versions = []block.WriteID{node.Write}
+	}
+	return node
 }
 
 // Size returns a file's length, and 0 for a folder.
@@ -36,131 +49,136 @@ func (n Node) Size() int64 {
 	return n.File.Manifest.Size()
 }
 
-// Stat returns the node at a clean path.
-func (t *Tree) Stat(clean string) (node Node, err error) {
-	err = t.ledger.View(func(tx *bbolt.Tx) error {
-		node = Node{Path: Root}
-		for _, name := range elements(clean) {
-			next, found, err := child(tx, node, name)
-			if err != nil {
-				return err
-			} else if !found {
-				return fault.Errorf(fault.NotFound, "%s%s does not exist; see what does with 'shoal ls %s'", Scheme, clean, node.Path)
-			}
-			node = next
-		}
-		return nil
+// Output reports whether the node is a folder that was written as a whole.
+func (n Node) Output() bool { return n.entry.Kind == outputKind }
+
+// Snapshot is the tree at one moment, for one goroutine. Its paths must be clean.
+type Snapshot struct{ tx *db.Tx }
+
+// View lets fn read the tree, for as long as it likes. If the index cannot be read,
+// fn sees too little, and View fails.
+func (t *Tree) View(fn func(Snapshot) error) error {
+	return t.settled(func(done func()) error {
+		return t.db.View(func(tx *db.Tx) error {
+			done()
+			return fn(Snapshot{tx})
+		})
 	})
-	return node, err
 }
 
-// List returns what is in a folder, in name order.
-func (t *Tree) List(folder Node) (nodes []Node, err error) {
-	err = t.ledger.View(func(tx *bbolt.Tx) error {
-		nodes, err = children(tx, folder)
-		return err
-	})
-	return nodes, err
-}
-
-// Walk returns everything below a folder as it is at one moment, each folder
-// before its contents. It leaves out the names for which skip is true.
-func (t *Tree) Walk(folder Node, skip func(name string) bool) (nodes []Node, err error) {
-	var walk func(*bbolt.Tx, Node) error
-	walk = func(tx *bbolt.Tx, folder Node) error {
-		found, err := children(tx, folder)
-		for _, node := range found {
-			if err == nil && (skip == nil || !skip(path.Base(node.Path))) {
-				nodes = append(nodes, node)
-				err = walk(tx, node)
-			}
+// Stat returns the node at a path.
+func (s Snapshot) Stat(clean string) (Node, error) {
+	node := Node{Path: Root}
+	for _, name := range elements(clean) {
+		next, found := s.child(node, name)
+		if !found {
+			return Node{}, errMissing(clean, node)
 		}
-		return err
+		node = next
 	}
-	err = t.ledger.View(func(tx *bbolt.Tx) error { return walk(tx, folder) })
-	return nodes, err
+	return node, nil
 }
 
-// DataFiles returns the file at a clean path, or the files below the folder
-// there, in name order and without the hidden ones.
-func (t *Tree) DataFiles(clean string) ([]Node, error) {
-	node, err := t.Stat(clean)
-	if err != nil || node.File != nil {
-		return []Node{node}, err
-	}
-	nodes, err := t.Walk(node, Hidden)
-	return slices.DeleteFunc(nodes, func(n Node) bool { return n.File == nil }), err
+func errMissing(clean string, nearest Node) error {
+	return fault.Errorf(fault.NotFound, "%s%s does not exist; see what does with 'shoal ls %s'", Scheme, clean, nearest.Path)
 }
 
-func child(tx *bbolt.Tx, parent Node, name string) (Node, bool, error) {
-	if parent.File != nil {
-		return Node{}, false, nil
+// Children yields what is in a folder, in name order. The losers of a conflict
+// follow its winner.
+func (s Snapshot) Children(folder Node) iter.Seq[Node] { return s.resolve(folder, folder.folder[:]) }
+
+// Empty reports whether nothing is in a folder.
+func (s Snapshot) Empty(folder Node) bool {
+	for range s.Children(folder) {
+		return false
 	}
+	return true
+}
+
+// Walk yields a node and everything below it, each folder before its contents. Below
+// the node, it leaves out the names for which skip is true.
+func (s Snapshot) Walk(top Node, skip func(name string) bool) iter.Seq[Node] {
+	return func(yield func(Node) bool) { s.walk(top, skip, yield) }
+}
+
+func (s Snapshot) walk(node Node, skip func(string) bool, yield func(Node) bool) bool {
+	if !yield(node) {
+		return false
+	}
+	for child := range s.Children(node) {
+		if (skip == nil || !skip(child.entry.Name)) && !s.walk(child, skip, yield) {
+			return false
+		}
+	}
+	return true
+}
+
+// Files is Walk without the folders.
+func (s Snapshot) Files(top Node, skip func(name string) bool) iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		s.walk(top, skip, func(node Node) bool { return node.File == nil || yield(node) })
+	}
+}
+
+func (s Snapshot) child(parent Node, name string) (Node, bool) {
 	for _, stored := range slices.Compact([]string{name, withoutConflict(name)}) {
-		nodes, err := resolve(tx, parent, nameKey(parent.folder, stored))
-		if err != nil {
-			return Node{}, false, err
-		}
-		if i := slices.IndexFunc(nodes, func(n Node) bool { return path.Base(n.Path) == name }); i >= 0 {
-			return nodes[i], true, nil
+		for node := range s.resolve(parent, nameKey(parent.folder, stored)) {
+			if path.Base(node.Path) == name {
+				return node, true
+			}
 		}
 	}
-	return Node{}, false, nil
+	return Node{}, false
 }
 
-func children(tx *bbolt.Tx, folder Node) ([]Node, error) {
-	if folder.File != nil {
-		return nil, nil
+// resolve yields the nodes that the versions under a prefix amount to.
+func (s Snapshot) resolve(parent Node, prefix []byte) iter.Seq[Node] {
+	return func(yield func(Node) bool) {
+		if parent.File != nil {
+			return
+		}
+		var rivals []Node // for one name
+		for key, v := range versionTable.Scan(s.tx, prefix) {
+			node := nodeOf(key, v)
+			if len(rivals) > 0 && rivals[0].entry.Name != node.entry.Name {
+				if !s.rank(parent, rivals, yield) {
+					return
+				}
+				rivals = rivals[:0]
+			}
+			rivals = contend(rivals, node)
+		}
+		s.rank(parent, rivals, yield)
 	}
-	nodes, err := resolve(tx, folder, folder.folder[:])
-	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Path, b.Path) })
-	return nodes, err
 }
 
-// resolve returns the nodes that the versions under a prefix amount to.
-func resolve(tx *bbolt.Tx, parent Node, prefix []byte) ([]Node, error) {
-	var nodes []Node
-	first := 0 // of the nodes with the current name
-	for key, data := range db.Scan(tx.Bucket(versionsBucket), prefix) {
-		v, err := wire.Decode[version](data)
-		if err != nil {
-			return nil, fmt.Errorf("the index of names under %s: %w", parent.Path, err)
-		}
-		if len(nodes) > 0 && nodes[len(nodes)-1].entry.Name != v.Entry.Name {
-			first = len(nodes)
-		}
-		node := Node{Path: path.Join(parent.Path, v.Entry.Name), File: v.Entry.File, Written: time.Unix(v.Written, 0), Write: v.Write, entry: v.Entry}
-		if node.File == nil {
-			node.folder = v.Entry.folder(v.Write)
-		}
-		if !db.HasPrefix(tx.Bucket(removedBucket), key) {
-			node.versions = []block.WriteID{v.Write}
-		} else if inside, err := children(tx, node); err != nil {
-			return nil, err
-		} else if len(inside) == 0 {
-			continue // a removed folder shows only while something lives in it
-		}
-		nodes = append(nodes[:first], contend(nodes[first:], node)...)
-	}
-	for i := 1; i < len(nodes); i++ {
-		if nodes[i].entry.Name == nodes[i-1].entry.Name {
-			nodes[i].Path += fmt.Sprintf(".conflict-%x", nodes[i].Write[:4])
-		}
-	}
-	return nodes, nil
-}
-
-// contend adds a node to those of the same name, keeping the winner first.
+// contend adds a node to those of the same name, merging versions of one folder.
 func contend(rivals []Node, node Node) []Node {
-	same := slices.IndexFunc(rivals, func(r Node) bool { return r.File == nil && node.File == nil && r.folder == node.folder })
-	if same >= 0 {
-		rivals[same].versions = append(rivals[same].versions, node.versions...)
-		rivals[same].entry.Generation = max(rivals[same].entry.Generation, node.entry.Generation)
-	} else {
-		rivals = append(rivals, node)
+	i := slices.IndexFunc(rivals, func(r Node) bool { return r.File == nil && node.File == nil && r.folder == node.folder })
+	if i < 0 {
+		return append(rivals, node)
 	}
-	slices.SortFunc(rivals, func(a, b Node) int {
-		return cmp.Or(cmp.Compare(b.entry.Generation, a.entry.Generation), bytes.Compare(a.Write[:], b.Write[:]))
-	})
+	if node.versions = append(node.versions, rivals[i].versions...); node.sequence > rivals[i].sequence {
+		rivals[i] = node
+	}
+	rivals[i].versions = node.versions
 	return rivals
+}
+
+// rank yields the nodes of one name, the winner first.
+func (s Snapshot) rank(parent Node, rivals []Node, yield func(Node) bool) bool {
+	// A removed folder shows only while something lives in it.
+	rivals = slices.DeleteFunc(rivals, func(n Node) bool { return len(n.versions) == 0 && s.Empty(n) })
+	slices.SortFunc(rivals, func(a, b Node) int {
+		return cmp.Or(cmp.Compare(b.sequence, a.sequence), bytes.Compare(a.Write[:], b.Write[:]))
+	})
+	for i, node := range rivals {
+		if node.Path = join(parent.Path, node.entry.Name); i > 0 {
+			node.Path += fmt.Sprintf(".conflict-%x", node.Write[:4])
+		}
+		if !yield(node) {
+			return false
+		}
+	}
+	return true
 }

@@ -4,8 +4,6 @@ package split
 
 import (
 	"bytes"
-	"path"
-	"strings"
 )
 
 // Rule says which boundaries a file's blocks respect.
@@ -16,27 +14,6 @@ const (
 	Anywhere Rule = iota // the file can only be read from its start
 	Lines                // a block ends with LF, CRLF or CR
 )
-
-// Compression is a way in which a whole file is packed, named by its extension.
-type Compression string
-
-// The compressions that jobs unpack.
-const (
-	Plain Compression = ""
-	Gzip  Compression = ".gz"
-	Bzip2 Compression = ".bz2"
-	Zstd  Compression = ".zst"
-)
-
-// CompressionOf tells from a file's name how it is packed.
-func CompressionOf(name string) Compression {
-	switch c := Compression(strings.ToLower(path.Ext(name))); c {
-	case Gzip, Bzip2, Zstd:
-		return c
-	default:
-		return Plain
-	}
-}
 
 // HeadSize is how much of a file's start RuleFor needs.
 const HeadSize = 2

@@ -18,6 +18,17 @@ type Manifest struct {
 // Size returns the file's length.
 func (m Manifest) Size() int64 { return SizeOf(m.Blocks) }
 
+// Prefix returns the manifest of the first n blocks, to be added to. midRecord says
+// that their last record may go on.
+func (m Manifest) Prefix(n int, midRecord bool) Manifest {
+	marked, _ := slices.BinarySearch(m.MidRecord, n-1)
+	prefix := Manifest{Rule: m.Rule, Blocks: slices.Clone(m.Blocks[:n]), MidRecord: slices.Clone(m.MidRecord[:marked])}
+	if midRecord {
+		prefix.MidRecord = append(prefix.MidRecord, n-1)
+	}
+	return prefix
+}
+
 // SizeOf returns the total size of some blocks.
 func SizeOf(blocks []block.Ref) (size int64) {
 	for _, ref := range blocks {

@@ -1,175 +1,184 @@
-// Package store keeps one peer's blocks on disk, each with the holds that are
-// the reasons to keep it.
+// Package store keeps one peer's blocks on disk.
 //
-// A large block is a file, synced and renamed into place before its hold is
-// recorded; a small one sits in the database, in the transaction of its hold.
-// So a hold on disk always means that the bytes are there too.
+// Blocks that arrive together share a file, called a pack, and the index says
+// where each is. A pack is synced before the index names it, and removed only
+// after the index has durably stopped doing so. So a block in the index is on disk.
 package store
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
+	"math/rand/v2"
 	"sync"
+	"sync/atomic"
+	"time"
 
-	"go.etcd.io/bbolt"
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shoalmr/shoal/blocks/block"
-	"github.com/shoalmr/shoal/blocks/disk"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/dht/db"
-	"github.com/shoalmr/shoal/dht/fault"
-)
-
-const (
-	formatVersion = 1
-	// smallBlock is the largest block kept in the database, where many share a sync.
-	smallBlock = 32 << 10
+	"github.com/shoalmr/shoal/dht/member"
 )
 
 var (
-	smallBucket     = []byte("small")     // block → its encoding
-	holdsBucket     = []byte("holds")     // block, write, file
-	writesBucket    = []byte("writes")    // write, block
-	abandonedBucket = []byte("abandoned") // write
+	blockTable = db.Table[entry]("sb")   // by position
+	packTable  = db.Table[packUse]("sp") // by pack
 )
 
-// Store is the blocks in one folder.
+// entry is a block in the index.
+type entry struct {
+	_              struct{} `cbor:",toarray"`
+	Ref            block.Ref
+	Pack           packID
+	Offset, Length int64
+	Holds          []heldBy      // some of which may have ended
+	Damaged        bool          // it has failed verification
+	Surplus        time.Duration // the uptime at which it became so, or 0
+}
+
+// Config says where the blocks are, and how much room they may take.
+type Config struct {
+	FS    vfs.FS
+	Dir   string
+	DB    *db.DB
+	Limit *int64 // nil leaves only a part of the disk free
+	// Wanted returns the policies of the files that use a block.
+	Wanted func(*db.Tx, member.Position) []place.Policy
+	// Damaged is told of each block that is found to be so.
+	Damaged func(member.Position, error)
+}
+
+// Store is the blocks in one folder. It is safe for use by many goroutines.
 type Store struct {
-	dir string
-	db  *bbolt.DB
-	// locks order changes to a block's file against changes to its holds.
-	locks [256]sync.Mutex
+	config Config
+	used   atomic.Int64 // by packs, those being written too
+	sealed atomic.Bool
+	// run starts the IDs of the packs made since Open, and made counts them.
+	run  uint32
+	made atomic.Uint32
+
+	mu       sync.Mutex
+	folders  [256]bool // known to be on disk
+	untidy   map[packID]bool
+	dropping map[member.Position]*Drop
 }
 
-// Open opens or creates the store in dir, and discards unfinished writes.
-func Open(dir string) (*Store, error) {
-	s := &Store{dir: dir}
-	if err := errors.Join(os.RemoveAll(s.incoming()), os.MkdirAll(s.incoming(), 0o700)); err != nil {
-		return nil, err
-	}
-	var err error
-	s.db, err = db.Open(filepath.Join(dir, "holds.db"), formatVersion, smallBucket, holdsBucket, writesBucket, abandonedBucket)
-	if err != nil {
-		return nil, err
-	}
-	// bbolt syncs its file, but not the file's name.
-	if err := errors.Join(disk.SyncDir(dir), disk.SyncDir(filepath.Dir(dir))); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	return s, nil
-}
-
-// Close closes the store's database.
-func (s *Store) Close() error { return s.db.Close() }
-
-func (s *Store) incoming() string { return filepath.Join(s.dir, "incoming") }
-
-func (s *Store) path(id block.ID) string {
-	return filepath.Join(s.dir, fmt.Sprintf("%02x", id[0]), id.String())
-}
-
-func (s *Store) lock(id block.ID) (unlock func()) {
-	s.locks[id[0]].Lock()
-	return s.locks[id[0]].Unlock
-}
-
-// Encoded opens a block's encoding, which has not been verified.
-func (s *Store) Encoded(ref block.Ref) (io.ReadCloser, error) {
-	if ref.Size > smallBlock {
-		f, err := os.Open(s.path(ref.ID))
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil, notHere(ref)
-		}
-		return f, err
-	}
-	var encoded []byte
-	err := s.db.View(func(tx *bbolt.Tx) error {
-		if encoded = bytes.Clone(tx.Bucket(smallBucket).Get(ref.ID[:])); encoded == nil {
-			return notHere(ref)
+// Open opens or creates a store.
+func Open(config Config) (*Store, error) {
+	s := &Store{config: config, run: rand.Uint32(), untidy: map[packID]bool{}, dropping: map[member.Position]*Drop{}}
+	return s, errors.Join(db.MakeDir(config.FS, config.Dir), config.DB.View(func(tx *db.Tx) error {
+		for key, use := range packTable.Scan(tx, nil) {
+			s.used.Add(use.Size)
+			if use.untidy() {
+				s.untidy[packID(key)] = true
+			}
 		}
 		return nil
-	})
-	return io.NopCloser(bytes.NewReader(encoded)), err
+	}))
 }
 
-func notHere(ref block.Ref) error {
-	return fault.Errorf(fault.NotFound, "block %s is not here", ref.ID)
+// Block is a stored block, and the reasons to keep it.
+type Block struct {
+	block.Ref
+	At     member.Position
+	Length int64 // on disk
+	// Intact is false once it has failed verification, or if its pack is gone.
+	Intact bool
+	// Surplus is the uptime since which it has been so, or 0.
+	Surplus time.Duration
+
+	Holds []block.Hold
+	// Policies are those of its holds and of the files that use it. With none, and no
+	// holds, it is garbage.
+	Policies []place.Policy
+	// Renewed is when the newest of its holds was, unless a file uses it.
+	Renewed time.Duration
 }
 
-// Read opens a block's plain bytes, which are verified as they are read.
-func (s *Store) Read(ref block.Ref) (*Reader, error) {
-	encoded, err := s.Encoded(ref)
-	if err != nil {
-		return nil, err
-	}
-	return &Reader{block.NewDecoder(encoded, ref), encoded}, nil
+// Garbage reports whether nothing needs the block.
+func (b Block) Garbage() bool { return len(b.Holds) == 0 && len(b.Policies) == 0 }
+
+// lookup reads entries within one transaction, looking at each pack and write once.
+type lookup struct {
+	*Store
+	tx     *db.Tx
+	sizes  map[packID]int64
+	writes map[block.WriteID]Write
 }
 
-// Reader reads one stored block.
-type Reader struct {
-	*block.Decoder
-	encoded io.Closer
-}
+func (s *Store) view(fn func(lookup)) error   { return s.config.DB.View(s.within(fn)) }
+func (s *Store) update(fn func(lookup)) error { return s.config.DB.Update(s.within(fn)) }
 
-// Close ends the read.
-func (r *Reader) Close() {
-	r.Release()
-	_ = r.encoded.Close() // it was only read
-}
-
-// Has reports whether the block is stored, without reading it.
-func (s *Store) Has(ref block.Ref) bool {
-	encoded, err := s.Encoded(ref)
-	return err == nil && encoded.Close() == nil
-}
-
-// Sound reports whether the block is stored and undamaged.
-func (s *Store) Sound(ref block.Ref) bool {
-	r, err := s.Read(ref)
-	if err != nil {
-		return false
-	}
-	defer r.Close()
-	return r.Drain() == nil
-}
-
-// Hold durably adds a hold to a stored block. It fails if the block is gone.
-func (s *Store) Hold(ref block.Ref, hold block.Hold) error {
-	defer s.lock(ref.ID)()
-	if ref.Size > smallBlock && !s.Has(ref) {
-		return notHere(ref)
-	}
-	return s.db.Batch(func(tx *bbolt.Tx) error {
-		if ref.Size <= smallBlock && tx.Bucket(smallBucket).Get(ref.ID[:]) == nil {
-			return notHere(ref)
-		}
-		return addHold(tx, ref.ID, hold)
-	})
-}
-
-func addHold(tx *bbolt.Tx, id block.ID, hold block.Hold) error {
-	if db.HasPrefix(tx.Bucket(abandonedBucket), hold.Write[:]) {
-		return fault.Errorf(fault.Cancelled, "the write was abandoned")
-	}
-	return errors.Join(
-		tx.Bucket(holdsBucket).Put(binary.BigEndian.AppendUint32(slices.Concat(id[:], hold.Write[:]), hold.File), nil),
-		tx.Bucket(writesBucket).Put(slices.Concat(hold.Write[:], id[:]), nil))
-}
-
-// Holds returns the holds on a block.
-func (s *Store) Holds(id block.ID) (holds []block.Hold, err error) {
-	err = s.db.View(func(tx *bbolt.Tx) error {
-		for key := range db.Scan(tx.Bucket(holdsBucket), id[:]) {
-			write := block.WriteID(key[len(id):])
-			holds = append(holds, block.Hold{Write: write, File: binary.BigEndian.Uint32(key[len(id)+len(write):])})
-		}
+func (s *Store) within(fn func(lookup)) func(*db.Tx) error {
+	return func(tx *db.Tx) error {
+		fn(s.lookup(tx))
 		return nil
+	}
+}
+
+func (s *Store) lookup(tx *db.Tx) lookup {
+	return lookup{s, tx, map[packID]int64{}, map[block.WriteID]Write{}}
+}
+
+func (l lookup) intact(e entry) bool {
+	size, known := l.sizes[e.Pack]
+	if !known {
+		if info, err := l.config.FS.Stat(l.path(e.Pack)); err == nil {
+			size = info.Size()
+		}
+		l.sizes[e.Pack] = size
+	}
+	return !e.Damaged && e.Offset+e.Length <= size
+}
+
+func (l lookup) describe(at member.Position, e entry) Block {
+	b := Block{Ref: e.Ref, At: at, Length: e.Length, Intact: l.intact(e), Surplus: e.Surplus, Policies: l.config.Wanted(l.tx, at)}
+	used := len(b.Policies) > 0
+	for _, held := range l.current(e.Holds) {
+		w := l.write(held.Write)
+		b.Holds = append(b.Holds, block.Hold{Write: held.Write, Owner: w.Owner, Policy: held.Policy, Lingers: w.Lingers})
+		if held.Policy.Valid() {
+			b.Policies = append(b.Policies, held.Policy)
+		}
+		if !used {
+			b.Renewed = max(b.Renewed, w.Renewed)
+		}
+	}
+	b.Policies = place.Strongest(b.Policies)
+	return b
+}
+
+// Blocks describes those of the blocks that are stored.
+func (s *Store) Blocks(positions []member.Position) (blocks []Block, err error) {
+	err = s.view(func(l lookup) {
+		for _, at := range positions {
+			if e, found := blockTable.Get(l.tx, at[:]); found {
+				blocks = append(blocks, l.describe(at, e))
+			}
+		}
 	})
-	return holds, err
+	return blocks, err
+}
+
+// After describes, in order, up to n blocks that lie after a position.
+func (s *Store) After(after member.Position, n int) (blocks []Block, err error) {
+	err = s.view(func(l lookup) {
+		for key, e := range blockTable.From(l.tx, append(after[:], 0)) {
+			if blocks = append(blocks, l.describe(member.Position(key), e)); len(blocks) == n {
+				return
+			}
+		}
+	})
+	return blocks, err
+}
+
+// Has reports, without reading them, which of the blocks are stored intact.
+func (s *Store) Has(positions ...member.Position) ([]bool, error) {
+	has := make([]bool, len(positions))
+	return has, s.view(func(l lookup) {
+		for i, at := range positions {
+			e, found := blockTable.Get(l.tx, at[:])
+			has[i] = found && l.intact(e)
+		}
+	})
 }

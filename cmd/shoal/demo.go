@@ -80,7 +80,7 @@ func (d *demo) start(ctx context.Context, dir string) error {
 	var invite api.Invite
 	for _, name := range demoNames {
 		h := home.Home(filepath.Join(dir, name))
-		started, err := startChild(ctx, h, invite.Token, []string{"--name", name, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--slots", "1"}, nil)
+		started, err := startChild(ctx, h, invite.Token, []string{"--name", name, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--slots", "1", "--disk", "1TB"}, nil)
 		if err != nil {
 			return err
 		}
@@ -183,10 +183,7 @@ func (d *demo) check(ctx context.Context) error {
 
 func readCounts(ctx context.Context, c *client.Client) (map[string]int, error) {
 	var output strings.Builder
-	parts, err := c.List(ctx, demoOutput, api.Data)
-	for i := 0; err == nil && i < len(parts); i++ {
-		err = c.Copy(ctx, &output, parts[i])
-	}
+	err := c.Cat(ctx, &output, client.Path(demoOutput))
 	counts := map[string]int{}
 	for line := range strings.Lines(output.String()) {
 		word, number, _ := strings.Cut(strings.TrimSpace(line), "\t")

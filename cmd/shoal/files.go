@@ -2,44 +2,15 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
 )
-
-// listAll lists every path before anything is printed.
-func listAll(command *cobra.Command, c *client.Client, paths []string, depth api.Depth) ([]api.Entry, error) {
-	all := []api.Entry{}
-	for _, path := range paths {
-		entries, err := c.List(command.Context(), path, depth)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, entries...)
-	}
-	return all, nil
-}
-
-func (a *app) catCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cat PATH...",
-		Short: "Print files; for a folder, its data files in name order",
-		Args:  arguments(1, unlimited),
-		RunE: a.withClient(func(command *cobra.Command, c *client.Client, paths []string) error {
-			files, err := listAll(command, c, paths, api.Data)
-			for i := 0; err == nil && i < len(files); i++ {
-				err = c.Copy(command.Context(), os.Stdout, files[i])
-			}
-			return err
-		}),
-	}
-}
 
 func (a *app) lsCommand() *cobra.Command {
 	command := a.reports(&cobra.Command{Use: "ls [PATH...]", Short: "List files and folders"})
@@ -49,27 +20,19 @@ func (a *app) lsCommand() *cobra.Command {
 		if *recursive {
 			depth = api.Recursive
 		}
-		if len(paths) == 0 {
-			paths = []string{names.Root}
-		}
-		entries, err := listAll(command, c, paths, depth)
-		if err != nil {
-			return err
-		}
-		if a.json {
-			return printJSON(entries)
-		}
-		var rows table
-		for _, entry := range entries {
-			size, path := sizeText(entry.Size), entry.Path
-			if entry.Dir {
-				size, path = "-", path+"/"
-			}
-			rows.add(fmt.Sprintf("%7s", size), entry.Written.Local().Format(timeLayout), path)
-		}
-		return rows.print()
+		return printList(a, func(print func(api.Entry) error) error {
+			return c.Each(command.Context(), client.Glob(paths...), depth, print)
+		}, func(entry api.Entry) string { return entryLine(entry, entry.Written) })
 	})
 	return command
+}
+
+func entryLine(entry api.Entry, when time.Time) string {
+	size, path := sizeText(entry.Size), entry.Path
+	if entry.Dir {
+		size, path = "-", path+"/"
+	}
+	return fmt.Sprintf("%7s  %s  %s", size, when.Local().Format(timeLayout), path)
 }
 
 func (a *app) statCommand() *cobra.Command {
@@ -78,7 +41,13 @@ func (a *app) statCommand() *cobra.Command {
 		Short: "Show a file's size, its blocks and the peers that hold them",
 		Args:  arguments(1, 1),
 		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			stat, err := c.Stat(command.Context(), args[0])
+			matches, err := c.List(command.Context(), client.Glob(args...), api.Self)
+			if err != nil {
+				return err
+			} else if len(matches) > 1 {
+				return fmt.Errorf("%s matches %d paths, and stat takes one; see them with 'shoal ls'", args[0], len(matches))
+			}
+			stat, err := c.Stat(command.Context(), matches[0].Path)
 			if err != nil {
 				return err
 			}
@@ -97,6 +66,9 @@ func (a *app) statCommand() *cobra.Command {
 				{"size", fmt.Sprintf("%s (%d bytes)", sizeText(stat.Size), stat.Size)},
 				{"written", stat.Written.Local().Format(timeLayout)},
 				{"copies", strconv.Itoa(stat.Copies) + " wanted"},
+			}
+			if stat.Zone != "" {
+				rows.add("zone", stat.Zone)
 			}
 			name := labels(peers)
 			for i, block := range stat.Blocks {

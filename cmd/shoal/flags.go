@@ -11,6 +11,7 @@ import (
 
 	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/node/home"
 )
 
 // sizeFlag is a number of bytes within limits.
@@ -52,6 +53,31 @@ func (f countFlag) Set(text string) error {
 	}
 	*f.value = n
 	return nil
+}
+
+// optionalFlag sets a setting that is otherwise left as it was.
+type optionalFlag[T any] struct {
+	value **T
+	kind  string
+	parse func(text string, into *T) error
+}
+
+func (f optionalFlag[T]) Type() string { return f.kind }
+
+func (f optionalFlag[T]) String() string {
+	if *f.value == nil {
+		return ""
+	}
+	return fmt.Sprint(**f.value)
+}
+
+func (f optionalFlag[T]) Set(text string) error {
+	*f.value = new(T)
+	return f.parse(text, *f.value)
+}
+
+func durationFlag(value **home.Duration) optionalFlag[home.Duration] {
+	return optionalFlag[home.Duration]{value, "time", func(text string, into *home.Duration) error { return into.UnmarshalText([]byte(text)) }}
 }
 
 const hugeSize = math.MaxInt64 / 2

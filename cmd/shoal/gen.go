@@ -67,7 +67,7 @@ func (a *app) writeSample(ctx context.Context, data io.Reader, size int64, outpu
 	var written blocks.Written
 	c, err := a.client()
 	if err == nil {
-		written, err = c.Put(ctx, output, data, client.PutOptions{Force: force})
+		written, err = c.Put(ctx, output, data, client.PutOptions{Options: blocks.Options{Force: force}})
 	}
 	if bars.finish(); err != nil {
 		return err

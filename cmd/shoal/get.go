@@ -1,19 +1,18 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -21,14 +20,13 @@ import (
 	"github.com/shoalmr/shoal/node/client"
 )
 
-// parallelGets hides the round trips of small files.
-const parallelGets = 4
-
 func (a *app) getCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:     "get PATH... LOCAL",
-		Short:   "Copy files and folders out of the cluster, as cp -r would",
-		Example: "  shoal get /counts counts",
+		Use:   "get PATH... LOCAL",
+		Short: "Copy files and folders out of the cluster, as cp -r would",
+		Long: `Copy files and folders out of the cluster, as cp -r would. Nothing shows under its
+name until all has arrived.`,
+		Example: "  shoal get /counts counts\n  shoal get '/logs/*.csv' .",
 		Args:    arguments(2, unlimited),
 		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			return get(command.Context(), c, args[:len(args)-1], args[len(args)-1])
@@ -36,143 +34,106 @@ func (a *app) getCommand() *cobra.Command {
 	}
 }
 
-// download is a file or a folder with all that is in it.
+// download builds files and folders in a hidden folder, within the one that they are for.
 type download struct {
-	root   api.Entry
-	below  []api.Entry
-	target string
+	folder, hidden string
+	rename         string // the name for the one source, if it does not keep its own
+	top, topName   string // the source that is arriving
+	folders        map[string]bool
+	progress       io.Writer
+	buffer         []byte
 }
 
 func get(ctx context.Context, c *client.Client, sources []string, target string) error {
-	info, err := os.Stat(target)
-	into := err == nil && info.IsDir() || strings.HasSuffix(filepath.ToSlash(target), "/")
-	if len(sources) > 1 && !into {
-		return fmt.Errorf("%s is not a folder; make it first, or end it with a slash", target)
-	}
-	var downloads []download
-	var total int64
-	for _, source := range sources {
-		d, err := listDownload(ctx, c, source)
-		if err != nil {
-			return err
-		}
-		if d.target = target; into && d.root.Path != names.Root {
-			if d.target, err = localPath(target, path.Base(d.root.Path)); err != nil {
-				return err
-			}
-		}
-		if slices.ContainsFunc(downloads, func(other download) bool { return other.target == d.target && !d.root.Dir }) {
-			return fmt.Errorf("two of the files would both be %s; get them separately", d.target)
-		}
-		total += d.root.Size
-		for _, entry := range d.below {
-			total += entry.Size
-		}
-		downloads = append(downloads, d)
-	}
 	bars := newProgress()
 	defer bars.finish()
-	received := bars.counter("get", total)
-	for _, d := range downloads {
-		if err := d.run(ctx, c, received); err != nil {
+	var total int64
+	if bars != nil { // reading says what is wrong, if anything is
+		_ = c.Use(ctx, client.Glob(sources...), true, func(use api.Use) error { total += use.Size; return nil })
+	}
+	d := download{folder: target, folders: map[string]bool{".": true}, progress: bars.counter("get", total), buffer: make([]byte, copyBytes)}
+	switch info, err := os.Stat(target); {
+	case err == nil && info.IsDir() || strings.HasSuffix(filepath.ToSlash(target), "/"):
+	case err == nil && !info.Mode().IsRegular(): // such as /dev/null
+		return catTo(ctx, c, sources, target)
+	default:
+		if resolved, err := filepath.EvalSymlinks(target); err == nil { // a link that the user named is followed
+			target = resolved
+		}
+		d.folder, d.rename = filepath.Dir(target), filepath.Base(target)
+	}
+	defer func() { _ = os.RemoveAll(d.hidden) }()
+	if err := c.Read(ctx, client.Glob(sources...), api.Whole, d.receive); err != nil {
+		return err
+	}
+	return disk.Merge(d.hidden, d.folder)
+}
+
+func catTo(ctx context.Context, c *client.Client, sources []string, device string) error {
+	f, err := os.OpenFile(device, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(c.Cat(ctx, f, client.Glob(sources...)), f.Close())
+}
+
+func (d *download) receive(it client.Item) error {
+	if it.Top {
+		if err := d.begin(it.Path); err != nil {
 			return err
 		}
 	}
-	return nil
-}
-
-func listDownload(ctx context.Context, c *client.Client, source string) (d download, err error) {
-	roots, err := c.List(ctx, source, api.Self)
-	if err != nil {
-		return d, err
+	below, err := filepath.Localize(path.Join(".", strings.TrimPrefix(it.Path, d.top)))
+	if err != nil || !names.Within(it.Path, d.top) {
+		return errCannotHold(it.Path)
 	}
-	if d.root = roots[0]; d.root.Dir {
-		d.below, err = c.List(ctx, source, api.Recursive)
+	name := filepath.Join(d.topName, below)
+	if !it.Dir {
+		err = d.write(name, it)
+	} else if !d.folders[name] {
+		d.folders[name], err = true, os.Mkdir(filepath.Join(d.hidden, name), 0o777)
 	}
-	return d, err
-}
-
-// localPath puts a stored name under a folder, and never outside it.
-func localPath(folder, relative string) (string, error) {
-	local, err := filepath.Localize(relative)
-	if err != nil {
-		return "", fmt.Errorf("this system cannot hold a file called %q; get that file under another name", relative)
-	}
-	return filepath.Join(folder, local), nil
-}
-
-// run builds a new file or folder out of sight. Into a folder that exists, each
-// file arrives whole.
-func (d download) run(ctx context.Context, c *client.Client, received io.Writer) error {
-	info, err := os.Stat(d.target)
-	switch exists := err == nil; {
-	case exists && info.IsDir() != d.root.Dir:
-		return fmt.Errorf("%s exists, and only one of it and %s%s is a folder; choose another name", d.target, names.Scheme, d.root.Path)
-	case exists && d.root.Dir:
-		return d.fill(ctx, d.target, func(ctx context.Context, file api.Entry, local string) error {
-			return download{root: file, target: local}.run(ctx, c, received)
-		})
-	case exists && !info.Mode().IsRegular(): // such as /dev/null
-		return fetchFile(ctx, c, d.root, d.target, 0, received)
-	case exists:
-		return d.overwrite(ctx, c, info.Mode().Perm(), received)
-	}
-	staging, err := disk.Stage(d.target)
-	if err != nil {
+	switch failure, local := errors.AsType[*fs.PathError](err); {
+	case !local:
 		return err
+	case errors.Is(err, fs.ErrExist):
+		return fmt.Errorf("two of the files would both be %s on this system; get them separately", filepath.Join(d.folder, name))
+	case errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EILSEQ):
+		return errCannotHold(it.Path)
+	default:
+		return fmt.Errorf("cannot write %s: %w", filepath.Join(d.folder, name), failure.Err)
 	}
-	defer staging.Discard()
-	fetch := func(ctx context.Context, file api.Entry, local string) error {
-		return fetchFile(ctx, c, file, local, os.O_CREATE|os.O_EXCL, received)
-	}
-	if d.root.Dir {
-		err = d.fill(ctx, staging.Path, fetch)
-	} else {
-		err = fetch(ctx, d.root, staging.Path)
-	}
-	if err != nil {
-		return err
-	}
-	return os.Rename(staging.Path, d.target)
 }
 
-// overwrite goes through links and keeps the mode, as cp does, and lets go of
-// the old contents only when the new ones are on disk.
-func (d download) overwrite(ctx context.Context, c *client.Client, mode os.FileMode, received io.Writer) error {
-	target, err := filepath.EvalSymlinks(d.target)
-	if err != nil {
-		return err
-	}
-	return disk.ReplaceFile(target, func(f *os.File) error {
-		return errors.Join(c.Copy(ctx, io.MultiWriter(f, received), d.root), f.Chmod(mode))
-	})
+func errCannotHold(stored string) error {
+	return fmt.Errorf("this system cannot hold the name of %s%s; get that one under another name, or rename it with 'shoal mv'", names.Scheme, stored)
 }
 
-func (d download) fill(ctx context.Context, folder string, fetch func(context.Context, api.Entry, string) error) error {
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return err
+func (d *download) begin(source string) (err error) {
+	if d.top != "" && d.rename != "" {
+		return fmt.Errorf("%s is not a folder; make it first, or end it with a slash", filepath.Join(d.folder, d.rename))
 	}
-	files, ctx := errgroup.WithContext(ctx)
-	files.SetLimit(parallelGets)
-	for _, entry := range d.below {
-		local, err := localPath(folder, strings.TrimPrefix(entry.Path[len(d.root.Path):], "/"))
-		if err == nil && entry.Dir {
-			err = os.MkdirAll(local, 0o777)
-		}
-		if err != nil || ctx.Err() != nil {
-			return cmp.Or(files.Wait(), err, ctx.Err())
-		}
-		if !entry.Dir {
-			files.Go(func() error { return fetch(ctx, entry, local) })
+	if d.top, d.topName = source, d.rename; d.rename == "" && source != names.Root {
+		if d.topName, err = filepath.Localize(path.Base(source)); err != nil {
+			return errCannotHold(source)
 		}
 	}
-	return files.Wait()
+	if d.hidden == "" {
+		if err = os.MkdirAll(d.folder, 0o777); err == nil {
+			d.hidden, err = os.MkdirTemp(d.folder, ".shoal-")
+		}
+	}
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("cannot write in %s: %w", d.folder, failure.Err)
+	}
+	return err
 }
 
-func fetchFile(ctx context.Context, c *client.Client, file api.Entry, local string, flags int, received io.Writer) error {
-	f, err := os.OpenFile(local, os.O_WRONLY|flags, 0o666)
+func (d *download) write(name string, content io.Reader) error {
+	f, err := os.OpenFile(filepath.Join(d.hidden, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
-	return errors.Join(c.Copy(ctx, io.MultiWriter(f, received), file), f.Close())
+	_, err = io.CopyBuffer(io.MultiWriter(f, d.progress), content, d.buffer)
+	return errors.Join(err, f.Close())
 }

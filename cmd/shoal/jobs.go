@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/client"
@@ -54,7 +55,7 @@ func (a *app) reportEnd(status jobs.Status) error {
 
 func (r *runRequest) reportEnd(status jobs.Status) error {
 	if status.State == jobs.Done && r.spec.Output != "" {
-		noteCopies(status.Copies, cmp.Or(r.spec.Copies, place.DefaultCopies))
+		noteCopies(blocks.Copies{Made: status.Copies, Wanted: cmp.Or(r.spec.Copies, place.DefaultCopies)})
 	}
 	return r.app.reportEnd(status)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -32,6 +34,35 @@ func printJSON[T any](value T) error {
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
+}
+
+// reportJSON prints a result only if --json asks for it.
+func reportJSON[T any](a *app, value T) error {
+	if !a.json {
+		return nil
+	}
+	return printJSON(value)
+}
+
+// printList prints items as they come: as a JSON list, or a line each.
+func printList[T any](a *app, each func(print func(T) error) error, line func(T) string) error {
+	out, opening := bufio.NewWriter(os.Stdout), "["
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	err := each(func(item T) error {
+		if !a.json {
+			_, err := fmt.Fprintln(out, printable(line(item)))
+			return err
+		}
+		_, _ = out.WriteString(opening) // a failed write fails the later ones too
+		opening = ","
+		return encoder.Encode(item)
+	})
+	if a.json && err == nil {
+		_, _ = out.WriteString(strings.Trim(opening, ",") + "]\n")
+	}
+	return cmp.Or(err, out.Flush())
 }
 
 // table aligns rows of cells.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
@@ -22,6 +23,14 @@ func labels(peers []api.Peer) func(id string) string {
 		names[p.ID] = p.Name
 	}
 	return func(id string) string { return member.Label(names[id], id) }
+}
+
+// zoneText shows a zone, unless it is the peer's own.
+func zoneText(zone, id string) string {
+	if zone == id {
+		return "-"
+	}
+	return zone
 }
 
 func sortByName(peers []api.Peer) {
@@ -41,11 +50,41 @@ func (a *app) peersCommand() *cobra.Command {
 			if sortByName(peers); a.json {
 				return printJSON(peers)
 			}
-			rows := table{{"NAME", "ROLE", "STATE", "ROUTE", "TASKS", "ID"}}
+			rows := table{{"NAME", "ROLE", "STATE", "ROUTE", "TASKS", "ZONE", "ID"}}
 			for _, p := range peers {
-				rows.add(p.Name, p.Role, p.State, p.Route, fmt.Sprintf("%d/%d", p.Running, p.Slots), p.ID)
+				rows.add(p.Name, p.Role, p.State, p.Route, fmt.Sprintf("%d/%d", p.Running, p.Slots), zoneText(p.Zone, p.ID), p.ID)
 			}
 			return rows.print()
+		}),
+	})
+}
+
+func (a *app) leaveCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "leave",
+		Short: "Hand this peer's blocks on, then retire and stop it",
+		Long: `Hand this peer's blocks on, then retire and stop it. If they cannot all be made
+safe elsewhere, or on Ctrl-C, the peer stays as it was.`,
+		Args: arguments(0, 0),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, _ []string) error {
+			h, err := a.home()
+			if err != nil {
+				return err
+			}
+			bars := newProgress()
+			show := bars.gauge("leave")
+			left, err := c.Leave(command.Context(), func(left blocks.Left) { show(left.Bytes, left.Total) })
+			if bars.finish(); err == nil {
+				err = awaitStop(command.Context(), h)
+			}
+			if err != nil {
+				return err
+			}
+			notef("the peer has left and stopped; its %s safe on other peers", counted(left.Blocks, "block is", "blocks are"))
+			if left.Short > 0 {
+				notef("%s fewer copies than wanted, until more peers are up", counted(left.Short, "block has", "blocks have"))
+			}
+			return reportJSON(a, left)
 		}),
 	})
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"os"
 	"time"
 
@@ -38,17 +37,36 @@ func (p *progress) bar(name string, total int64, start time.Time) *mpb.Bar {
 }
 
 // counter adds a bar, and returns a writer whose bytes move it.
-func (p *progress) counter(name string, total int64) io.Writer {
+func (p *progress) counter(name string, total int64) counter {
 	if p == nil {
-		return io.Discard
+		return counter{}
 	}
-	return barWriter{p.bar(name, total, time.Now())}
+	return counter{p.bar(name, total, time.Now())}
 }
 
-type barWriter struct{ *mpb.Bar }
+// gauge returns the function that shows how much is done of a total that it is told.
+func (p *progress) gauge(name string) func(done, total int64) {
+	var bar *mpb.Bar
+	return func(done, total int64) {
+		if p != nil && bar == nil {
+			bar = p.bar(name, total, time.Now())
+		}
+		if bar != nil {
+			bar.SetCurrent(done)
+		}
+	}
+}
 
-func (b barWriter) Write(p []byte) (int, error) {
-	b.IncrBy(len(p))
+type counter struct{ bar *mpb.Bar }
+
+func (c counter) add(bytes int64) {
+	if c.bar != nil {
+		c.bar.IncrInt64(bytes)
+	}
+}
+
+func (c counter) Write(p []byte) (int, error) {
+	c.add(int64(len(p)))
 	return len(p), nil
 }
 

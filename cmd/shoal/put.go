@@ -1,12 +1,9 @@
 package main
 
 import (
-	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -26,10 +23,6 @@ import (
 const stdinName = "-"
 
 func (a *app) putCommand() *cobra.Command {
-	var (
-		options   client.PutOptions
-		blockSize int64
-	)
 	command := a.reports(&cobra.Command{
 		Use:   "put LOCAL... PATH",
 		Short: "Store files, folders or stdin (-) in the cluster",
@@ -38,12 +31,13 @@ All of them appear at once, or none does.`,
 		Example: "  shoal put books /books\n  dmesg | shoal put - /logs/boot",
 		Args:    arguments(2, unlimited),
 	})
-	command.Flags().BoolVarP(&options.Force, "force", "f", false, "replace files that exist")
-	command.Flags().Var(sizeFlag{&blockSize, 1, split.DefaultBlockSize}, "block-size", "usual size of a block (default 8MiB)")
-	copiesFlag(command, &options.Copies)
+	options := storageFlags(command)
+	force := command.Flags().BoolP("force", "f", false, "replace files that exist; the old ones go to the trash")
+	unpack := command.Flags().Bool("unpack", false, "store .gz, .bz2 and .zst files decompressed, so that jobs can split them")
 	command.RunE = a.withClient(func(_ *cobra.Command, c *client.Client, args []string) error {
-		options.BlockSize = int(blockSize)
-		written, err := put(command.Context(), c, args[:len(args)-1], args[len(args)-1], options)
+		request := putRequest{client: c, options: options(), unpack: *unpack}
+		request.options.Force = *force
+		written, err := request.run(command.Context(), args[:len(args)-1], args[len(args)-1])
 		if err != nil {
 			return err
 		}
@@ -52,58 +46,93 @@ All of them appear at once, or none does.`,
 	return command
 }
 
-func (a *app) reportWritten(written blocks.Written) error {
-	if isTerminal(os.Stderr) {
-		notef("stored %s, %s", counted(written.Files, "file", "files"), sizeText(written.Bytes))
-	}
-	noteCopies(written.Copies, written.Wanted)
-	if a.json {
-		return printJSON(written)
-	}
-	return nil
-}
-
-func noteCopies(made, wanted int) {
-	if made < wanted {
-		notef("made %s instead of %d, as no more peers could take one", counted(made, "copy", "copies"), wanted)
+// storageFlags adds the flags that say how to store files, and returns how to read them.
+func storageFlags(command *cobra.Command) func() client.PutOptions {
+	var options client.PutOptions
+	var blockSize int64
+	copiesFlag(command, &options.Copies)
+	command.Flags().Var(sizeFlag{&blockSize, 1, split.DefaultBlockSize}, "block-size", "usual size of a block (default 8MiB)")
+	command.Flags().StringVar(&options.Zone, "zone", "", "keep every copy, and so the maps, in the zone with this `name`")
+	return func() client.PutOptions {
+		options.BlockSize = int(blockSize)
+		return options
 	}
 }
 
-func put(ctx context.Context, c *client.Client, sources []string, target string, options client.PutOptions) (blocks.Written, error) {
-	into := strings.HasSuffix(target, "/") || len(sources) > 1
+func (a *app) reportWritten(written blocks.Written) error { return a.reportDid("stored", written) }
+
+func (a *app) reportDid(verb string, written blocks.Written) error {
+	if isTerminal(os.Stderr) && written.Files > 0 {
+		notef("%s %s, %s", verb, counted(written.Files, "file", "files"), sizeText(written.Bytes))
+	}
+	noteCopies(written.Copies)
+	return reportJSON(a, written)
+}
+
+func noteCopies(copies blocks.Copies) {
+	if copies.Made < copies.Wanted {
+		notef("made %s instead of %d; the rest follow when more peers can take one", counted(copies.Made, "copy", "copies"), copies.Wanted)
+	}
+}
+
+type putRequest struct {
+	client  *client.Client
+	options client.PutOptions
+	unpack  bool
+}
+
+func (r putRequest) run(ctx context.Context, patterns []string, target string) (blocks.Written, error) {
+	into := strings.HasSuffix(target, "/") || len(patterns) > 1
 	target, err := names.Clean(target)
 	if err != nil {
 		return blocks.Written{}, err
 	}
-	if len(sources) == 1 && isStream(sources[0]) {
-		if into && sources[0] == stdinName {
-			return blocks.Written{}, usagef("stdin has no name, so give the whole path of the new file")
-		} else if into {
-			target = path.Join(target, filepath.Base(sources[0]))
-		}
-		return putStream(ctx, c, sources[0], target, options)
-	}
-	if existing, found, err := lookUp(ctx, c, target); err != nil {
+	if existing, found, err := lookUp(ctx, r.client, target); err != nil {
 		return blocks.Written{}, err
 	} else if found && existing.Dir {
 		into = true
 	}
-	var items []item
-	for _, source := range sources {
-		destination := target
-		if base := filepath.Base(source); into && base != ".." {
-			destination = path.Join(target, filepath.ToSlash(base))
+	if len(patterns) == 1 && isStream(patterns[0]) {
+		if into && patterns[0] == stdinName {
+			return blocks.Written{}, usagef("stdin has no name, so give the whole path of the new file")
+		} else if into {
+			target = path.Join(target, filepath.Base(patterns[0]))
 		}
-		if items, err = appendItems(items, source, destination); err != nil {
-			return blocks.Written{}, err
+		return r.putStream(ctx, patterns[0], target)
+	}
+	var items []item
+	for _, pattern := range patterns {
+		sources := disk.Glob(pattern)
+		if len(sources) == 0 {
+			return blocks.Written{}, fmt.Errorf("%s does not exist on this machine; check the name", pattern)
+		}
+		for _, source := range sources {
+			destination := target
+			if base := filepath.Base(source); (into || source != pattern) && base != ".." {
+				destination = path.Join(target, filepath.ToSlash(base))
+			}
+			if items, err = appendItems(items, source, destination, r.prepare); err != nil {
+				return blocks.Written{}, err
+			}
 		}
 	}
-	return putItems(ctx, c, items, options)
+	return putItems(ctx, r.client, items, r.options)
+}
+
+// prepare has a compressed file unpacked, if that was asked for, under its name
+// without the extension.
+func (r putRequest) prepare(it *item) {
+	if it.unpack = split.Plain; r.unpack && (it.info == nil || !it.info.IsDir()) {
+		it.unpack = split.CompressionOf(it.local)
+	}
+	if it.unpack != split.Plain && split.CompressionOf(it.path) == it.unpack && len(path.Base(it.path)) > len(it.unpack) {
+		it.path = it.path[:len(it.path)-len(it.unpack)]
+	}
 }
 
 // lookUp returns what is at a cluster path, if anything is.
 func lookUp(ctx context.Context, c *client.Client, path string) (entry api.Entry, found bool, err error) {
-	entries, err := c.List(ctx, path, api.Self)
+	entries, err := c.List(ctx, client.Path(path), api.Self)
 	if fault.Is(err, fault.NotFound) {
 		return entry, false, nil
 	} else if err != nil {
@@ -125,78 +154,17 @@ func openStream(name string) (*os.File, error) {
 	return os.Open(name)
 }
 
-func putStream(ctx context.Context, c *client.Client, source, target string, options client.PutOptions) (blocks.Written, error) {
+func (r putRequest) putStream(ctx context.Context, source, target string) (blocks.Written, error) {
+	it := item{local: target, path: target} // only the target's name can say how it is packed
+	if r.prepare(&it); r.unpack && it.unpack == split.Plain {
+		return blocks.Written{}, usagef("to unpack a stream, end its path with .gz, .bz2 or .zst, which is then left off")
+	}
 	stream, err := openStream(source)
 	if err != nil {
 		return blocks.Written{}, err
 	}
 	bars := newProgress()
 	defer bars.finish()
-	return c.Put(ctx, target, io.TeeReader(interruptible(ctx, stream), bars.counter("put", 0)), options)
+	r.options.Unpack = it.unpack
+	return r.client.Put(ctx, it.path, io.TeeReader(interruptible(ctx, stream), bars.counter("put", 0)), r.options)
 }
-
-// item is a local file or folder, and its path in the cluster.
-type item struct {
-	local, path string
-	info        fs.FileInfo
-}
-
-func appendItems(items []item, source, destination string) ([]item, error) {
-	if _, err := os.Stat(source); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist on this machine; check the name", source)
-	}
-	err := disk.Walk(source, nil, func(local, relative string, info fs.FileInfo) error {
-		clean, err := names.Clean(path.Join(destination, relative))
-		items = append(items, item{local, clean, info})
-		return err
-	})
-	return items, err
-}
-
-func putItems(ctx context.Context, c *client.Client, items []item, options client.PutOptions) (blocks.Written, error) {
-	var total int64
-	for _, it := range items {
-		if !it.info.IsDir() {
-			total += it.info.Size()
-		}
-	}
-	bars := newProgress()
-	defer bars.finish()
-	sent, buffer := bars.counter("put", total), make([]byte, 512<<10)
-	return c.PutTree(ctx, options, func(archive *tar.Writer) error {
-		for _, it := range items {
-			if err := it.writeTo(archive, sent, buffer); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// writeTo takes a growing file at the size that it has when opened.
-func (it item) writeTo(archive *tar.Writer, sent io.Writer, buffer []byte) error {
-	header := tar.Header{Typeflag: tar.TypeDir, Name: "." + it.path}
-	if it.info.IsDir() {
-		return archive.WriteHeader(&header)
-	}
-	f, err := os.Open(it.local)
-	if err != nil {
-		return err
-	}
-	defer closeInput(f)
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	header.Typeflag, header.Size = tar.TypeReg, info.Size()
-	if err := archive.WriteHeader(&header); err != nil {
-		return err
-	}
-	n, err := io.CopyBuffer(io.MultiWriter(archive, sent), io.LimitReader(f, header.Size), buffer)
-	if err == nil && n < header.Size {
-		err = fmt.Errorf("%s shrank while it was being read; try again", it.local)
-	}
-	return err
-}
-
-func closeInput(f io.Closer) { _ = f.Close() } // it was only read

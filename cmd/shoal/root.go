@@ -61,8 +61,10 @@ func newRoot() *cobra.Command {
 	}
 	cobra.EnableCommandSorting = false
 	group("Jobs", a.runCommand(), a.jobsCommand(), a.jobCommand(), a.waitCommand(), a.cancelCommand(), a.genCommand(), demoCommand())
-	group("Files", a.putCommand(), a.getCommand(), a.catCommand(), a.lsCommand(), a.statCommand())
-	group("Peers", a.upCommand(), a.downCommand(), a.inviteCommand(), a.peersCommand())
+	group("Files", a.putCommand(), a.syncCommand(), a.getCommand(), a.catCommand(), a.headCommand(), a.lsCommand(), a.statCommand(),
+		a.mkdirCommand(), a.mvCommand(), a.cpCommand(), a.rmCommand(), a.restoreCommand(), a.trashCommand(),
+		a.duCommand(), a.dfCommand(), a.copiesCommand(), a.fsckCommand())
+	group("Peers", a.upCommand(), a.downCommand(), a.inviteCommand(), a.peersCommand(), a.leaveCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -143,12 +143,12 @@ func spoolStreams(ctx context.Context, inputs []string, dir string) ([]string, e
 }
 
 func (r *runRequest) putOutput(ctx context.Context, c *client.Client, folder string) (copies int, err error) {
-	items, err := appendItems(nil, folder, "/")
+	items, err := appendItems(nil, folder, "/", nil)
 	if err != nil {
 		return 0, err
 	}
-	written, err := putItems(ctx, c, items[1:], client.PutOptions{Options: blocks.Options{Copies: r.spec.Copies}, Force: r.spec.Force, Output: r.spec.Output})
-	return written.Copies, err
+	written, err := putItems(ctx, c, items[1:], client.PutOptions{Options: blocks.Options{Copies: r.spec.Copies, Force: r.spec.Force}, Output: r.spec.Output})
+	return written.Made, err
 }
 
 func printFile(path string) error {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/node"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
@@ -28,7 +30,6 @@ const (
 func (a *app) upCommand() *cobra.Command {
 	var (
 		config node.Config
-		slots  int
 		detach bool
 	)
 	command := &cobra.Command{
@@ -44,15 +45,18 @@ Settings are saved, so later starts need no flags.`,
 	flags.StringVar(&config.Settings.Listen, "listen", "", "`HOST:PORT` or multiaddr for other peers, TCP and QUIC (default "+node.DefaultListen+")")
 	flags.StringVar(&config.Settings.HTTP, "http", "", "loopback `HOST:PORT` of the API (default "+node.DefaultHTTP+", else a free port)")
 	flags.StringVar(&config.Settings.Name, "name", "", "what to call this peer (default the host's name)")
-	flags.Var(countFlag{&slots, 0, maxSlots}, "slots", "tasks to run at once (default all cores)")
+	flags.Var(optionalFlag[string]{&config.Settings.Zone, "name", parseZone}, "zone", "its site or rack; copies spread over zones (default a zone of its own)")
+	flags.Var(optionalFlag[int]{&config.Settings.Slots, "N", func(text string, n *int) error { return countFlag{n, 0, maxSlots}.Set(text) }},
+		"slots", "tasks to run at once (default all cores)")
+	flags.Var(optionalFlag[int64]{&config.Settings.Disk, "size", func(text string, n *int64) error { return sizeFlag{n, 0, hugeSize}.Set(text) }},
+		"disk", "the most that blocks may take (default all but 10% or 10GB of the disk, whichever is less)")
+	flags.Var(durationFlag(&config.Settings.RepairAfter), "repair-after", "how long to wait for a lost peer before replacing its copies (default 10m)")
+	flags.Var(durationFlag(&config.Settings.Trash), "trash", "how long removed files can be restored (default 24h)")
 	memoryFlag(command, &config.Settings.Memory, "memory to use")
 
 	command.RunE = func(*cobra.Command, []string) (err error) {
 		if flags.Changed("join") && config.Join == "" {
 			return usagef("--join needs a token, and got an empty one")
-		}
-		if flags.Changed("slots") {
-			config.Settings.Slots = &slots
 		}
 		config.Join = cmp.Or(config.Join, os.Getenv(joinVariable))
 		if config.Home, err = a.home(); err != nil {
@@ -64,6 +68,13 @@ Settings are saved, so later starts need no flags.`,
 		return runPeer(command.Context(), config)
 	}
 	return command
+}
+
+func parseZone(text string, zone *string) error {
+	if *zone = text; len(text) > place.MaxZone || printable(text) != text || strings.TrimSpace(text) != text {
+		return fmt.Errorf("a zone's name has up to %d bytes, and no space at its ends", place.MaxZone)
+	}
+	return nil
 }
 
 func runPeer(ctx context.Context, config node.Config) error {
@@ -83,10 +94,10 @@ func runPeer(ctx context.Context, config node.Config) error {
 	config.Log.Info("the peer is up", "id", self.ID, "name", self.Name, "role", self.Role, "slots", self.Slots, "peers", len(view.Peers()), "home", config.Home)
 	select {
 	case <-ctx.Done():
-	case <-peer.Stopping():
+	case err = <-peer.Stopping():
 	}
 	config.Log.Info("the peer is stopping")
-	return peer.Close()
+	return cmp.Or(err, peer.Close())
 }
 
 func (a *app) downCommand() *cobra.Command {
@@ -106,11 +117,15 @@ func (a *app) downCommand() *cobra.Command {
 
 // stop returns once the peer has let go of its home.
 func stop(ctx context.Context, c *client.Client, h home.Home) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, stopTime, fmt.Errorf("the peer has not stopped after %s; see %s", stopTime, h.Log()))
-	defer cancel()
 	if err := c.Stop(ctx); err != nil {
 		return err
 	}
+	return awaitStop(ctx, h)
+}
+
+func awaitStop(ctx context.Context, h home.Home) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, stopTime, fmt.Errorf("the peer has not stopped after %s; see %s", stopTime, h.Log()))
+	defer cancel()
 	return poll(ctx, func() (bool, error) { return !h.Running(), nil })
 }
 

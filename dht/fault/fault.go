@@ -21,6 +21,8 @@ const (
 	Exists      Code = "exists"      // the path is taken
 	Unavailable Code = "unavailable" // a peer is out of reach; a retry may work
 	Corrupt     Code = "corrupt"     // data failed verification
+	Stale       Code = "stale"       // what the request builds on has changed or is out of reach
+	Full        Code = "full"        // there is no room on the disk
 	Cancelled   Code = "cancelled"   // the caller gave up
 )
 

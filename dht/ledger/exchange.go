@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
-	"go.etcd.io/bbolt"
 
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
@@ -24,8 +24,14 @@ const (
 var (
 	describeMethod = rpc.Method[[][]byte, description]{Name: "ledger/describe", Role: member.Volunteer, Limit: 8 << 20}
 	fetchMethod    = rpc.Method[[]ID, fetched]{Name: "ledger/fetch", Role: member.Volunteer, Limit: batchLimit}
-	pushMethod     = rpc.Method[[]Record, rpc.None]{Name: "ledger/push", Role: member.Volunteer, Limit: batchLimit}
+	pushMethod     = rpc.Method[push, rpc.None]{Name: "ledger/push", Role: member.Volunteer, Limit: batchLimit}
 )
+
+// push is news. With the sender's sums, it asks the receiver to fetch all else that it lacks.
+type push struct {
+	Records []Record
+	Sums    []Sum
+}
 
 // fetched answers the first Answered of the IDs asked for. Records that have
 // been superseded meanwhile are left out.
@@ -52,17 +58,33 @@ func NewExchange(l *Ledger, endpoint *rpc.Endpoint, view func() member.View) *Ex
 
 // Push returns once the peer has synced the records that it may read.
 func (x *Exchange) Push(ctx context.Context, to peer.ID, records []Record) error {
+	return x.push(ctx, to, records, nil)
+}
+
+// Share returns once the peer has synced all that it may read of this ledger, and
+// so whatever the news builds on. Sending the news along saves it the asking.
+func (x *Exchange) Share(ctx context.Context, to peer.ID, news []Record) error {
+	sums, err := x.ledger.Sums(x.view().Peer(to).Role)
+	if err != nil {
+		return err
+	}
+	return x.push(ctx, to, news, sums)
+}
+
+func (x *Exchange) push(ctx context.Context, to peer.ID, records []Record, sums []Sum) error {
 	role := x.view().Peer(to).Role
 	records = slices.DeleteFunc(slices.Clone(records), func(r Record) bool { return !r.Kind.visibleTo(role) })
-	for len(records) > 0 {
-		n := 0
-		for size := 0; n < len(records) && size < batchBytes; n++ {
-			size += records[n].size()
+	for len(records) > 0 || sums != nil {
+		var next push
+		for size := 0; len(records) > 0 && size < batchBytes; records = records[1:] {
+			next.Records, size = append(next.Records, records[0]), size+records[0].size()
 		}
-		if _, err := pushMethod.Call(ctx, x.endpoint, to, records[:n]); err != nil {
+		if len(records) == 0 {
+			next.Sums, sums = sums, nil
+		}
+		if _, err := pushMethod.Call(ctx, x.endpoint, to, next); err != nil {
 			return err
 		}
-		records = records[n:]
 	}
 	return nil
 }
@@ -100,8 +122,8 @@ func (x *Exchange) pullRanges(ctx context.Context, from peer.ID, theirs []Sum, d
 }
 
 func (x *Exchange) fetch(ctx context.Context, from peer.ID, ids []ID) (refused error) {
-	ids = slices.DeleteFunc(ids, x.ledger.has)
-	for len(ids) > 0 {
+	// Another pull may be bringing the same records.
+	for ids = slices.DeleteFunc(ids, x.ledger.has); len(ids) > 0; ids = slices.DeleteFunc(ids, x.ledger.has) {
 		asked := ids[:min(len(ids), idsPerCall)]
 		reply, err := fetchMethod.Call(ctx, x.endpoint, from, asked)
 		if err != nil {
@@ -121,7 +143,7 @@ func (x *Exchange) handleDescribe(_ context.Context, from peer.ID, prefixes [][]
 		return all, fault.Errorf(fault.Invalid, "asked for %d ranges, over the limit of %d", len(prefixes), prefixesPerCall)
 	}
 	role := x.view().Peer(from).Role
-	err = x.ledger.View(func(tx *bbolt.Tx) error {
+	err = x.ledger.db.View(func(tx *db.Tx) error {
 		for _, prefix := range prefixes {
 			d := describe(tx, prefix, role)
 			all.Sums, all.IDs = append(all.Sums, d.Sums...), append(all.IDs, d.IDs...)
@@ -133,32 +155,33 @@ func (x *Exchange) handleDescribe(_ context.Context, from peer.ID, prefixes [][]
 
 func (x *Exchange) handleFetch(_ context.Context, from peer.ID, ids []ID) (reply fetched, err error) {
 	role := x.view().Peer(from).Role
-	err = x.ledger.View(func(tx *bbolt.Tx) error {
+	err = x.ledger.db.View(func(tx *db.Tx) error {
 		for size := 0; reply.Answered < len(ids) && size < batchBytes; reply.Answered++ {
 			id := ids[reply.Answered]
 			if !Kind(id[0]).visibleTo(role) {
 				return fault.Errorf(fault.Denied, "a %s may not read these records", role)
 			}
-			r, err := Get(tx, id)
-			if fault.Is(err, fault.NotFound) {
-				continue
-			} else if err != nil {
-				return err
+			if r, found := Get(tx, id); found {
+				reply.Records = append(reply.Records, r)
+				size += r.size()
 			}
-			reply.Records = append(reply.Records, r)
-			size += r.size()
 		}
 		return nil
 	})
-	return reply, err
+	// A writer that has lost a record to a power cut takes it that nobody has it.
+	return reply, cmp.Or(err, x.ledger.db.Sync())
 }
 
-func (x *Exchange) handlePush(_ context.Context, from peer.ID, records []Record) (rpc.None, error) {
+func (x *Exchange) handlePush(ctx context.Context, from peer.ID, news push) (rpc.None, error) {
 	role := x.view().Peer(from).Role
-	if slices.ContainsFunc(records, func(r Record) bool { return !r.Kind.visibleTo(role) }) {
+	if slices.ContainsFunc(news.Records, func(r Record) bool { return !r.Kind.visibleTo(role) }) {
 		return rpc.None{}, fault.Errorf(fault.Denied, "a %s may not send these records", role)
 	}
-	return rpc.None{}, x.ledger.Add(records...)
+	err := x.ledger.Add(news.Records...)
+	if err == nil && x.ledger.Differs(news.Sums) {
+		err = x.Pull(ctx, from)
+	}
+	return rpc.None{}, cmp.Or(err, x.ledger.db.Sync())
 }
 
 // size is about the bytes that the record takes in a message.

@@ -3,22 +3,16 @@ package ledger
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
 	"sync"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
-	"github.com/shoalmr/shoal/dht/wire"
 )
 
 var (
-	recordsBucket = []byte("records") // ID → Record
-	latestBucket  = []byte("latest")  // slot → ID
-	sumsBucket    = []byte("sums")    // prefix of IDs → Sum
+	recordTable = db.Table[Record]("lr") // by ID
+	latestTable = db.Table[ID]("ll")     // by slot
+	sumTable    = db.Table[Sum]("ls")    // by sumKey
 )
 
 // Rules are what the owner of a kind of record decides about it.
@@ -26,57 +20,38 @@ type Rules struct {
 	// Check refuses a record whose body is malformed or whose author may not
 	// write it. The signature has been verified.
 	Check func(Record) error
-	// Index, if set, sees each new record in the transaction that stores it.
-	// It may run more than once for a record, as transactions are retried.
-	Index func(*bbolt.Tx, Record) error
+	// Index, if set, sees each new record in the update that stores it.
+	Index func(*db.Tx, ID, Record) error
 }
 
 // Ledger is one peer's copy of the records.
 type Ledger struct {
-	db *bbolt.DB
+	db *db.DB
 
 	mu    sync.RWMutex
 	rules map[Kind]Rules
 }
 
-// Open opens or creates the ledger at path.
-func Open(path string) (*Ledger, error) {
-	database, err := db.Open(path, formatVersion, recordsBucket, latestBucket, sumsBucket)
-	if err != nil {
-		return nil, err
-	}
-	return &Ledger{db: database, rules: map[Kind]Rules{}}, nil
-}
+// New returns the ledger that is kept in a database.
+func New(database *db.DB) *Ledger { return &Ledger{db: database, rules: map[Kind]Rules{}} }
 
-// Close closes the ledger's file.
-func (l *Ledger) Close() error { return l.db.Close() }
+// DB returns the database, in which the owners of records keep their indexes.
+func (l *Ledger) DB() *db.DB { return l.db }
 
-// Register makes the ledger accept a kind of record, and creates the buckets
-// that its index needs.
-func (l *Ledger) Register(kind Kind, rules Rules, buckets ...[]byte) error {
+// Register makes the ledger accept a kind of record.
+func (l *Ledger) Register(kind Kind, rules Rules) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.rules[kind] = rules
-	l.mu.Unlock()
-	return l.db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range buckets {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
 
-// View lets the owner of an index read it.
-func (l *Ledger) View(fn func(*bbolt.Tx) error) error { return l.db.View(fn) }
-
-// Add verifies records and syncs the sound ones to disk. Its error names those
-// that it refused.
+// Add verifies records and syncs the sound ones to disk. Its error is a failure
+// to store them or, failing that, the reason why one was refused.
 func (l *Ledger) Add(records ...Record) error {
 	type accepted struct {
 		Record
 		id    ID
-		index func(*bbolt.Tx, Record) error
+		index func(*db.Tx, ID, Record) error
 	}
 	var news []accepted
 	var refused error
@@ -92,21 +67,18 @@ func (l *Ledger) Add(records ...Record) error {
 		}
 		news = append(news, accepted{r, id, rules.Index})
 	}
-	if len(news) == 0 {
-		return refused
-	}
-	return errors.Join(refused, l.db.Batch(func(tx *bbolt.Tx) error {
+	err := l.db.Update(func(tx *db.Tx) error {
 		for _, r := range news {
-			stored, err := store(tx, r.id, r.Record)
-			if err == nil && stored && r.index != nil {
-				err = r.index(tx, r.Record)
-			}
-			if err != nil {
-				return err
+			if store(tx, r.id, r.Record) && r.index != nil {
+				if err := r.index(tx, r.id, r.Record); err != nil {
+					return err
+				}
 			}
 		}
 		return nil
-	}))
+	})
+	// A record that was here already may be one that another caller has yet to sync.
+	return cmp.Or(err, l.db.Sync(), refused)
 }
 
 func (l *Ledger) check(r Record) (Rules, error) {
@@ -123,56 +95,40 @@ func (l *Ledger) check(r Record) (Rules, error) {
 }
 
 func (l *Ledger) has(id ID) (found bool) {
-	_ = l.db.View(func(tx *bbolt.Tx) error { // a closed ledger has nothing
-		found = tx.Bucket(recordsBucket).Get(id[:]) != nil
+	_ = l.db.View(func(tx *db.Tx) error { // a closed ledger has nothing
+		found = recordTable.Has(tx, id[:])
 		return nil
 	})
 	return found
 }
 
 // store puts a record in, unless it or a later revision is there.
-func store(tx *bbolt.Tx, id ID, r Record) (bool, error) {
-	records := tx.Bucket(recordsBucket)
-	if records.Get(id[:]) != nil {
-		return false, nil
+func store(tx *db.Tx, id ID, r Record) bool {
+	if recordTable.Has(tx, id[:]) || r.Subject != "" && !supersede(tx, id, r) {
+		return false
 	}
-	if r.Subject != "" {
-		if newest, err := supersede(tx, id, r); !newest || err != nil {
-			return false, err
-		}
-	}
-	return true, errors.Join(records.Put(id[:], wire.Encode(r)), count(tx, id, +1))
+	recordTable.Put(tx, id[:], r)
+	count(tx, id, +1)
+	return true
 }
 
 // supersede gives r its subject's slot and drops the record that had it, unless
 // that one is newer.
-func supersede(tx *bbolt.Tx, id ID, r Record) (bool, error) {
-	latest := tx.Bucket(latestBucket)
-	if holder := latest.Get(r.slot()); holder != nil {
-		oldID := ID(holder)
-		old, err := Get(tx, oldID)
-		if err != nil || cmp.Or(cmp.Compare(old.Revision, r.Revision), bytes.Compare(oldID[:], id[:])) > 0 {
-			return false, err
+func supersede(tx *db.Tx, id ID, r Record) bool {
+	if oldID, taken := latestTable.Get(tx, r.slot()); taken {
+		old, _ := Get(tx, oldID)
+		if cmp.Or(cmp.Compare(old.Revision, r.Revision), bytes.Compare(oldID[:], id[:])) > 0 {
+			return false
 		}
-		if err := errors.Join(tx.Bucket(recordsBucket).Delete(oldID[:]), count(tx, oldID, -1)); err != nil {
-			return false, err
-		}
+		recordTable.Delete(tx, oldID[:])
+		count(tx, oldID, -1)
 	}
-	return true, latest.Put(r.slot(), slices.Clone(id[:]))
+	latestTable.Put(tx, r.slot(), id)
+	return true
 }
 
 // Get returns a stored record.
-func Get(tx *bbolt.Tx, id ID) (Record, error) {
-	data := tx.Bucket(recordsBucket).Get(id[:])
-	if data == nil {
-		return Record{}, fault.Errorf(fault.NotFound, "the ledger has no record %x", id)
-	}
-	r, err := wire.Decode[Record](data)
-	if err != nil {
-		return Record{}, fmt.Errorf("ledger record %x: %w", id, err)
-	}
-	return r, nil
-}
+func Get(tx *db.Tx, id ID) (Record, bool) { return recordTable.Get(tx, id[:]) }
 
 // About returns each author's newest record on a subject or, if the subject is
 // empty, on every subject.
@@ -181,15 +137,22 @@ func (l *Ledger) About(kind Kind, subject string) (records []Record, err error) 
 	if subject != "" {
 		prefix = subjectPrefix(kind, subject)
 	}
-	err = l.db.View(func(tx *bbolt.Tx) error {
-		for _, id := range db.Scan(tx.Bucket(latestBucket), prefix) {
-			r, err := Get(tx, ID(id))
-			if err != nil {
-				return err
-			}
+	err = l.db.View(func(tx *db.Tx) error {
+		for _, id := range latestTable.Scan(tx, prefix) {
+			r, _ := Get(tx, id)
 			records = append(records, r)
 		}
 		return nil
 	})
 	return records, err
+}
+
+// Latest returns the record that has r's kind, author and subject.
+func (l *Ledger) Latest(r Record) (latest Record, found bool, err error) {
+	err = l.db.View(func(tx *db.Tx) error {
+		id, _ := latestTable.Get(tx, r.slot())
+		latest, found = Get(tx, id)
+		return nil
+	})
+	return latest, found, err
 }

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.etcd.io/bbolt"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/member"
@@ -82,7 +81,7 @@ func TestFindingADifferenceCostsWhatDiffers(t *testing.T) {
 		prefixes, err := ours.differing(ranges)
 		require.NoError(t, err)
 		require.Len(t, prefixes, 1)
-		require.NoError(t, theirs.View(func(tx *bbolt.Tx) error {
+		require.NoError(t, theirs.View(func(tx *db.Tx) error {
 			d := describe(tx, prefixes[0], member.Member)
 			ranges, listed = d.Sums, d.IDs
 			return nil

@@ -21,6 +21,12 @@ const (
 	maxSubject = 128
 )
 
+// Everyone is the topic that every member keeps. It stands for more topics than MaxTopics.
+const (
+	Everyone  = "*"
+	MaxTopics = 64
+)
+
 // Kind says what a record's body holds. The ledger itself never reads a body.
 type Kind uint8
 

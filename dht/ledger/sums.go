@@ -2,9 +2,6 @@ package ledger
 
 import (
 	"crypto/subtle"
-	"encoding/binary"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/member"
@@ -31,34 +28,23 @@ func (s Sum) equal(other Sum) bool { return s.Hash == other.Hash && s.Count == o
 // sumKey starts with the length, so that a range's children lie together.
 func sumKey(depth int, prefix []byte) []byte { return append([]byte{byte(depth)}, prefix...) }
 
-func readSum(tx *bbolt.Tx, prefix []byte) Sum {
-	return decodeSum(prefix, tx.Bucket(sumsBucket).Get(sumKey(len(prefix), prefix)))
-}
-
-func decodeSum(prefix, stored []byte) Sum {
-	sum := Sum{Prefix: append([]byte(nil), prefix...)}
-	if len(stored) == len(sum.Hash)+8 {
-		sum.Count = int64(binary.BigEndian.Uint64(stored[copy(sum.Hash[:], stored):]))
-	}
+func readSum(tx *db.Tx, prefix []byte) Sum {
+	sum, _ := sumTable.Get(tx, sumKey(len(prefix), prefix))
 	return sum
 }
 
 // count adds a record to the sums that cover it, or takes it out.
-func count(tx *bbolt.Tx, id ID, change int64) error {
+func count(tx *db.Tx, id ID, change int64) {
 	for depth := 1; depth <= sumDepth; depth++ {
 		sum := readSum(tx, id[:depth])
 		subtle.XORBytes(sum.Hash[:], sum.Hash[:], id[len(id)-len(sum.Hash):])
-		stored := binary.BigEndian.AppendUint64(sum.Hash[:], uint64(sum.Count+change))
-		if err := tx.Bucket(sumsBucket).Put(sumKey(depth, sum.Prefix), stored); err != nil {
-			return err
-		}
+		sumTable.Put(tx, sumKey(depth, id[:depth]), Sum{Prefix: id[:depth], Hash: sum.Hash, Count: sum.Count + change})
 	}
-	return nil
 }
 
 // Sums returns one sum for each kind of record that the role may read.
 func (l *Ledger) Sums(role member.Role) (sums []Sum, err error) {
-	err = l.db.View(func(tx *bbolt.Tx) error {
+	err = l.db.View(func(tx *db.Tx) error {
 		sums = describe(tx, nil, role).Sums
 		return nil
 	})
@@ -72,18 +58,18 @@ type description struct {
 	IDs  []ID
 }
 
-func describe(tx *bbolt.Tx, prefix []byte, role member.Role) (d description) {
+func describe(tx *db.Tx, prefix []byte, role member.Role) (d description) {
 	if len(prefix) > 0 && (len(prefix) >= sumDepth || readSum(tx, prefix).Count <= fewRecords) {
-		for id := range db.Scan(tx.Bucket(recordsBucket), prefix) {
+		for id := range recordTable.Keys(tx, prefix) {
 			if Kind(id[0]).visibleTo(role) {
 				d.IDs = append(d.IDs, ID(id))
 			}
 		}
 		return d
 	}
-	for key, stored := range db.Scan(tx.Bucket(sumsBucket), sumKey(len(prefix)+1, prefix)) {
-		if Kind(key[1]).visibleTo(role) {
-			d.Sums = append(d.Sums, decodeSum(key[1:], stored))
+	for _, sum := range sumTable.Scan(tx, sumKey(len(prefix)+1, prefix)) {
+		if Kind(sum.Prefix[0]).visibleTo(role) {
+			d.Sums = append(d.Sums, sum)
 		}
 	}
 	return d
@@ -91,7 +77,7 @@ func describe(tx *bbolt.Tx, prefix []byte, role member.Role) (d description) {
 
 // differing returns the prefixes under which another peer's sums are not ours.
 func (l *Ledger) differing(theirs []Sum) (prefixes [][]byte, err error) {
-	err = l.db.View(func(tx *bbolt.Tx) error {
+	err = l.db.View(func(tx *db.Tx) error {
 		for _, sum := range theirs {
 			if sum.Count > 0 && !sum.equal(readSum(tx, sum.Prefix)) {
 				prefixes = append(prefixes, sum.Prefix)

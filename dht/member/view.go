@@ -1,20 +1,33 @@
 package member
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
+	"sync"
+	"time"
 
-	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/multiformats/go-multiaddr"
 )
 
+// Standing says whether a peer means to stay.
+type Standing uint8
+
+// The standings.
+const (
+	Staying Standing = iota
+	Leaving          // it is handing its blocks on, and takes no more
+	Retired          // it has left; what it signed stays good
+)
+
 // Profile is what a peer says about itself.
 type Profile struct {
-	Name  string
-	Slots int // tasks that it runs at once
-	Addrs []multiaddr.Multiaddr
+	Name     string
+	Zone     string // its site or rack
+	Slots    int    // tasks that it runs at once
+	Diskless bool   // it keeps no blocks
+	Standing Standing
+	Addrs    []multiaddr.Multiaddr
 }
 
 // Peer is one admitted peer, as another sees it.
@@ -23,35 +36,45 @@ type Peer struct {
 	ID   peer.ID
 	Role Role
 	Up   bool
+	// Since is when it went down or, if it is up, when it came up or last changed.
+	Since time.Time
 
-	position kbucket.ID
+	position Position
 }
+
+// Trusted reports whether the peer is live and may see data and names.
+func (p *Peer) Trusted() bool { return p.Up && p.Role >= Member && p.Standing != Retired }
 
 // View is an immutable picture of the cluster.
 type View struct {
-	peers []Peer // by ID
+	peers []Peer         // by ID
+	ring  func() []*Peer // by position
 }
 
 // NewView returns the view that holds the given peers.
 func NewView(peers []Peer) View {
 	peers = slices.Clone(peers)
 	for i := range peers {
-		peers[i].position = kbucket.ConvertPeerID(peers[i].ID)
+		peers[i].position = PositionOf(string(peers[i].ID))
 	}
 	slices.SortFunc(peers, func(a, b Peer) int { return cmp.Compare(a.ID, b.ID) })
-	return View{peers}
+	return viewOf(peers)
+}
+
+func viewOf(peers []Peer) View {
+	return View{peers, sync.OnceValue(func() []*Peer { return byPosition(peers) })}
 }
 
 // With returns a view in which p is added, or replaces the peer with its ID.
 func (v View) With(p Peer) View {
-	p.position = kbucket.ConvertPeerID(p.ID)
+	p.position = PositionOf(string(p.ID))
 	peers := slices.Clone(v.peers)
 	i, found := v.search(p.ID)
 	if !found {
-		return View{slices.Insert(peers, i, p)}
+		return viewOf(slices.Insert(peers, i, p))
 	}
 	peers[i] = p
-	return View{peers}
+	return viewOf(peers)
 }
 
 // Peers returns every peer in order of ID. The caller must not change them.
@@ -66,28 +89,9 @@ func (v View) Peer(id peer.ID) Peer {
 	return Peer{}
 }
 
-// Trusted returns the view of just the live peers that may see data and names.
+// Trusted returns the view of just the trusted peers.
 func (v View) Trusted() View {
-	return View{slices.DeleteFunc(slices.Clone(v.peers), func(p Peer) bool { return !p.Up || p.Role < Member })}
-}
-
-// Nearest returns up to n peers, nearest to key first, by Kademlia's distance.
-func (v View) Nearest(key string, n int) []peer.ID {
-	type ranked struct {
-		id       peer.ID
-		distance kbucket.ID
-	}
-	target := kbucket.ConvertKey(key)
-	ranks := make([]ranked, len(v.peers))
-	for i, p := range v.peers {
-		ranks[i] = ranked{p.ID, kbucket.Xor(p.position, target)}
-	}
-	slices.SortFunc(ranks, func(a, b ranked) int { return bytes.Compare(a.distance, b.distance) })
-	ids := make([]peer.ID, min(n, len(ranks)))
-	for i := range ids {
-		ids[i] = ranks[i].id
-	}
-	return ids
+	return viewOf(slices.DeleteFunc(slices.Clone(v.peers), func(p Peer) bool { return !p.Trusted() }))
 }
 
 func (v View) search(id peer.ID) (int, bool) {

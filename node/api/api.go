@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"io"
@@ -28,6 +29,8 @@ var statuses = map[fault.Code]int{
 	fault.Denied:      http.StatusForbidden,
 	fault.NotFound:    http.StatusNotFound,
 	fault.Exists:      http.StatusConflict,
+	fault.Stale:       http.StatusConflict,
+	fault.Full:        http.StatusInsufficientStorage,
 	fault.Unavailable: http.StatusServiceUnavailable,
 }
 
@@ -35,21 +38,33 @@ type server struct {
 	peers *dht.Node
 	files *blocks.Service
 	jobs  *jobs.Service
+	stop  func()
 }
 
 // Handler returns the API of a peer. stop is called when a client asks it to stop.
 func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, token string, stop func()) http.Handler {
-	s, mux := server{peers, files, jobService}, http.NewServeMux()
+	s, mux := server{peers, files, jobService, stop}, http.NewServeMux()
 	route := func(method, path string, handler http.HandlerFunc) { mux.Handle(method+" "+Prefix+path, handler) }
 	route("GET", "/peers", answer(s.listPeers))
 	route("POST", "/invites", answer(s.invite))
+	route("POST", "/leave", answerLive(s.leave))
 	route("POST", "/stop", answer(func(*http.Request) (struct{}, error) { stop(); return struct{}{}, nil }))
 
-	route("GET", "/list/{path...}", s.warnIfCutOff(answer(s.list)))
-	route("GET", "/stat/{path...}", s.warnIfCutOff(answer(s.stat)))
-	route("GET", "/files/{path...}", s.warnIfCutOff(s.getFile))
+	for path, handler := range map[string]http.HandlerFunc{
+		"/list": answerList(s.list), "/manifests": answerList(s.manifests), "/stat": answer(s.stat),
+		"/use": answerList(s.use), "/trash": answerList(s.trash), "/check": answer(s.check),
+		"/files": s.getFile, "/trees": s.getTree,
+	} {
+		route("GET", path+"/{path...}", s.warnIfCutOff(handler))
+	}
 	route("PUT", "/files/{path...}", answer(s.putFile))
-	route("POST", "/trees", answer(s.putTree))
+	for path, handler := range map[string]http.HandlerFunc{
+		"/trees": answer(s.putTree), "/mkdir": edit(files.MakeFolders), "/remove": edit(files.Remove), "/copy": edit(files.Copy),
+		"/copies": edit(files.SetCopies), "/restore": edit(files.Restore), "/empty-trash": edit(files.EmptyTrash),
+	} {
+		route("POST", path, s.warnIfCutOff(handler))
+	}
+	route("GET", "/room", answer(s.room))
 
 	route("GET", "/jobs", answer(s.listJobs))
 	route("POST", "/jobs", s.warnIfCutOff(answer(s.submit)))
@@ -77,6 +92,17 @@ func answer[T any](handler func(*http.Request) (T, error)) http.HandlerFunc {
 			writeJSON(w, http.StatusOK, value)
 		}
 	}
+}
+
+// edit answers a request whose JSON describes a write.
+func edit[T any](write func(context.Context, T) (blocks.Written, error)) http.HandlerFunc {
+	return answer(func(r *http.Request) (blocks.Written, error) {
+		request, err := readJSON[T](r)
+		if err != nil {
+			return blocks.Written{}, err
+		}
+		return write(r.Context(), request)
+	})
 }
 
 func writeError(w http.ResponseWriter, err error) {

@@ -12,12 +12,11 @@ import (
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/names"
-	"github.com/shoalmr/shoal/blocks/split"
 	"github.com/shoalmr/shoal/dht/fault"
 )
 
 func (s server) getFile(w http.ResponseWriter, r *http.Request) {
-	_, node, err := s.find(r)
+	node, err := s.find(r)
 	if err == nil && node.File == nil {
 		err = fault.Errorf(fault.Invalid, "%s%s is a folder", names.Scheme, node.Path)
 	}
@@ -26,16 +25,16 @@ func (s server) getFile(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("ETag", `"`+entryOf(node).Version+`"`)
-	s.serveBlocks(w, r, names.Scheme+node.Path, node.File.Manifest)
+	s.serveBlocks(w, r, names.Scheme+node.Path, node.File)
 }
 
 // serveBlocks answers with an error if the first byte asked for cannot be read.
 // A later failure can only cut the response short; asking again from there
 // then tells the cause.
-func (s server) serveBlocks(w http.ResponseWriter, r *http.Request, name string, manifest split.Manifest) {
-	content := &content{ctx: r.Context(), files: s.files, blocks: manifest.Blocks}
+func (s server) serveBlocks(w http.ResponseWriter, r *http.Request, name string, file *names.File) {
+	content := &content{ctx: r.Context(), files: s.files, blocks: blocks.AppendFile(nil, file), size: file.Manifest.Size()}
 	defer content.close()
-	late := &lateHeader{ResponseWriter: w, size: manifest.Size()}
+	late := &lateHeader{ResponseWriter: w, size: content.size}
 	w.Header().Set("Content-Type", "application/octet-stream")
 	if strings.Contains(r.Header.Get("Range"), ",") {
 		r.Header.Del("Range") // several ranges would be read by a goroutine that outlives this call
@@ -53,7 +52,8 @@ func (s server) serveBlocks(w http.ResponseWriter, r *http.Request, name string,
 type content struct {
 	ctx    context.Context
 	files  *blocks.Service
-	blocks []block.Ref
+	blocks []blocks.Placed
+	size   int64
 	offset int64
 	reader *blocks.Reader
 	err    error
@@ -76,7 +76,7 @@ func (c *content) Seek(offset int64, whence int) (int64, error) {
 	case io.SeekCurrent:
 		offset += c.offset
 	case io.SeekEnd:
-		offset += split.SizeOf(c.blocks)
+		offset += c.size
 	}
 	c.offset = offset
 	return offset, nil

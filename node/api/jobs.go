@@ -44,7 +44,7 @@ func (s server) getPart(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	s.serveBlocks(w, r, fmt.Sprintf("part %d of the output", part), file.Manifest)
+	s.serveBlocks(w, r, fmt.Sprintf("part %d of the output", part), &file)
 }
 
 func (s server) discard(r *http.Request) (struct{}, error) {

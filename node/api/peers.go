@@ -18,7 +18,7 @@ type Peer struct {
 	Name      string   `json:"name"`
 	Role      string   `json:"role"`
 	Zone      string   `json:"zone"`
-	State     string   `json:"state"` // up or down
+	State     string   `json:"state"` // up, leaving or down
 	Route     string   `json:"route"` // self, direct or none
 	Slots     int      `json:"slots"`
 	Running   int      `json:"running"`
@@ -30,11 +30,16 @@ func (s server) listPeers(r *http.Request) ([]Peer, error) {
 	s.peers.Survey(r.Context(), slices.DeleteFunc(view.IDs(), func(id peer.ID) bool { return !view.Peer(id).Up }))
 	var peers []Peer
 	for _, p := range s.peers.View().Peers() {
-		// Each peer is a zone of its own.
-		info := Peer{ID: p.ID.String(), Name: p.Name, Role: p.Role.String(), Zone: p.ID.String(), State: "down", Route: "none", Slots: p.Slots}
+		if p.Standing == member.Retired {
+			continue
+		}
+		info := Peer{ID: p.ID.String(), Name: p.Name, Role: p.Role.String(), Zone: p.Zone, State: "down", Route: "none", Slots: p.Slots}
 		connected, running := s.peers.Link(p.ID)
 		if p.Up {
 			info.State, info.Running = "up", running
+		}
+		if p.Up && p.Standing == member.Leaving {
+			info.State = "leaving"
 		}
 		if p.ID == s.peers.ID() {
 			info.Route = "self"

@@ -59,10 +59,14 @@ type request struct {
 	query        url.Values
 	header       http.Header
 	body         io.Reader
+	err          error // why it cannot be made
 }
 
 // do returns a successful response, or the error that the peer gave.
 func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
 	target := url.URL{Scheme: "http", Host: c.access.Address, Path: api.Prefix + r.path, RawQuery: r.query.Encode()}
 	out, err := http.NewRequestWithContext(ctx, r.method, target.String(), r.body)
 	if err != nil {
@@ -87,8 +91,6 @@ func (c *Client) do(ctx context.Context, r request) (*http.Response, error) {
 	switch {
 	case response.StatusCode == http.StatusUnauthorized: // the port has gone to another home's peer
 		return nil, c.noPeer()
-	case response.StatusCode == http.StatusPreconditionFailed:
-		return nil, errChanged
 	case json.NewDecoder(response.Body).Decode(&problem) != nil || problem.Message == "":
 		return nil, fmt.Errorf("the peer in %s answered %s; restart it with this release of shoal", c.home, response.Status)
 	}
@@ -189,7 +191,7 @@ func (c *Client) Cancel(ctx context.Context, id string) (jobs.Status, error) {
 
 // CopyPart writes one part of a job's unnamed output to w.
 func (c *Client) CopyPart(ctx context.Context, w io.Writer, id string, part int) error {
-	return c.download(ctx, w, fmt.Sprintf("/jobs/%s/parts/%d", id, part), http.Header{})
+	return c.download(ctx, w, fmt.Sprintf("/jobs/%s/parts/%d", id, part))
 }
 
 // Discard frees a job's unnamed output.

@@ -27,11 +27,14 @@ type Home string
 // Blocks returns the folder of the block store.
 func (h Home) Blocks() string { return h.path("blocks") }
 
-// Ledger returns the ledger's file.
-func (h Home) Ledger() string { return h.path("ledger.db") }
+// Index returns the folder of the database.
+func (h Home) Index() string { return h.path("index") }
 
 // Scratch returns the folder for jobs' temporary data.
 func (h Home) Scratch() string { return h.path("scratch") }
+
+// Synced returns the folder in which sync remembers the local files that it has compared.
+func (h Home) Synced() string { return h.path("synced") }
 
 // Log returns the file that a detached peer logs to.
 func (h Home) Log() string { return h.path("peer.log") }
@@ -84,7 +87,7 @@ func (h Home) Membership() (*Membership, error) {
 	if err != nil || found && m.Identity.Key.Private != nil {
 		return &m, err
 	}
-	if _, err := os.Stat(h.Ledger()); found || err == nil {
+	if _, err := os.Stat(h.Index()); found || err == nil {
 		return nil, fmt.Errorf("%s has a cluster's data but no identity; restore %s, or use a new --home", h, h.path("identity"))
 	}
 	return nil, nil

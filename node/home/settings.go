@@ -1,25 +1,55 @@
 package home
 
-import "cmp"
+import (
+	"cmp"
+	"errors"
+	"time"
+)
 
 // Settings are the choices that a peer's owner has made. What is unset has its
 // default, which follows the machine.
 type Settings struct {
-	Listen string `json:"listen,omitempty"`
-	HTTP   string `json:"http,omitempty"`
-	Name   string `json:"name,omitempty"`
-	Slots  *int   `json:"slots,omitempty"`
-	Memory int64  `json:"memory,omitempty"`
+	Listen      string    `json:"listen,omitempty"`
+	HTTP        string    `json:"http,omitempty"`
+	Name        string    `json:"name,omitempty"`
+	Slots       *int      `json:"slots,omitempty"`
+	Memory      int64     `json:"memory,omitempty"`
+	Zone        *string   `json:"zone,omitempty"`
+	Disk        *int64    `json:"disk,omitempty"`
+	RepairAfter *Duration `json:"repair_after,omitempty"`
+	Trash       *Duration `json:"trash,omitempty"`
+}
+
+// Duration is a time that reads like 10m in JSON.
+type Duration time.Duration
+
+func (d Duration) String() string { return time.Duration(d).String() }
+
+// MarshalText gives the form that time.ParseDuration reads.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText refuses a negative time.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed < 0 {
+		return errors.New("times read like 30s, 10m or 24h")
+	}
+	*d = Duration(parsed)
+	return nil
 }
 
 // Over returns the settings with the saved ones filling their gaps.
 func (s Settings) Over(saved Settings) Settings {
 	return Settings{
-		Listen: cmp.Or(s.Listen, saved.Listen),
-		HTTP:   cmp.Or(s.HTTP, saved.HTTP),
-		Name:   cmp.Or(s.Name, saved.Name),
-		Slots:  cmp.Or(s.Slots, saved.Slots),
-		Memory: cmp.Or(s.Memory, saved.Memory),
+		Listen:      cmp.Or(s.Listen, saved.Listen),
+		HTTP:        cmp.Or(s.HTTP, saved.HTTP),
+		Name:        cmp.Or(s.Name, saved.Name),
+		Slots:       cmp.Or(s.Slots, saved.Slots),
+		Memory:      cmp.Or(s.Memory, saved.Memory),
+		Zone:        cmp.Or(s.Zone, saved.Zone),
+		Disk:        cmp.Or(s.Disk, saved.Disk),
+		RepairAfter: cmp.Or(s.RepairAfter, saved.RepairAfter),
+		Trash:       cmp.Or(s.Trash, saved.Trash),
 	}
 }
 

@@ -33,6 +33,7 @@ type Coordinator struct {
 }
 
 type worker struct {
+	zone    string
 	slots   int // 0 while it is lost
 	running []int
 	work    Work
@@ -113,7 +114,7 @@ func (c *Coordinator) join(e Event) {
 		w = &worker{work: Work{Worker: e.Worker}}
 		c.workers[e.Worker] = w
 	}
-	w.slots, w.running = e.Slots, make([]int, len(c.stages))
+	w.slots, w.zone, w.running = e.Slots, e.Zone, make([]int, len(c.stages))
 	c.ring = c.ring.With(member.Peer{ID: e.Worker})
 }
 
@@ -144,7 +145,11 @@ func (c *Coordinator) report(e Event) {
 	switch {
 	case e.Kind == Unreachable && t.state == done && t.worker == e.Holder && s.Writes == plan.Shuffle:
 		c.redo(s, e.Task, e.Error)
-		c.move(s, e.Task, e.Worker) // the one worker that is sure to reach itself
+		if c.mayRun(s, e.Task, e.Worker) {
+			c.move(s, e.Task, e.Worker) // the one worker that is sure to reach itself
+		} else {
+			c.move(s, e.Task, c.otherThan(e.Holder, s, e.Task, int(t.losses)))
+		}
 	case !c.Running(e):
 	case e.Kind == Done && len(e.Keepers) > 0 && e.Copies <= 0:
 		c.redo(s, e.Task, "the peers that stored its part were lost")
@@ -157,7 +162,7 @@ func (c *Coordinator) report(e Event) {
 			return
 		}
 		c.reset(s, e.Task)
-		c.move(s, e.Task, c.otherThan(e.Worker, e.Task+int(t.failures)))
+		c.move(s, e.Task, c.otherThan(e.Worker, s, e.Task, int(t.failures)))
 		c.dispatch(e.Worker)
 	}
 }
@@ -196,13 +201,13 @@ func (c *Coordinator) reset(s *stage, i int) {
 	t.state, t.worker, t.moveTo = waiting, "", ""
 }
 
-// otherThan picks a live worker other than the given one, if there is any.
-func (c *Coordinator) otherThan(id peer.ID, salt int) peer.ID {
-	others := slices.DeleteFunc(c.ring.IDs(), func(other peer.ID) bool { return other == id })
+// otherThan picks for a task a live worker other than the given one, if there is any.
+func (c *Coordinator) otherThan(id peer.ID, s *stage, i, attempt int) peer.ID {
+	others := slices.DeleteFunc(c.ring.IDs(), func(other peer.ID) bool { return other == id || !c.mayRun(s, i, other) })
 	if len(others) == 0 {
 		return id
 	}
-	return others[salt%len(others)]
+	return others[(i+attempt)%len(others)]
 }
 
 // needed reports whether the job's output still depends on running this stage's

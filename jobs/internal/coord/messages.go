@@ -18,7 +18,7 @@ type EventKind uint8
 
 // The kinds of event.
 const (
-	Joined      EventKind = iota + 1 // Worker offers Slots
+	Joined      EventKind = iota + 1 // Worker offers Slots, in Zone
 	Lost                             // Worker is gone, with all that it held
 	Done                             // Worker finished a task
 	Failed                           // a task's attempt ended with Error
@@ -30,6 +30,7 @@ type Event struct {
 	Kind        EventKind
 	Worker      peer.ID `cbor:"-"` // known from the connection
 	Slots       int     `cbor:"-"`
+	Zone        string  `cbor:"-"`
 	Stage, Task int
 	Holder      peer.ID `cbor:",omitempty"`
 
@@ -67,4 +68,5 @@ type Order struct {
 type Split struct {
 	Holders []peer.ID // peers that have it on their own disks
 	Blocks  int
+	Zone    string // if set, the only zone in which it may be read
 }

@@ -114,7 +114,25 @@ func (c *Coordinator) homes(s *stage, i int) []peer.ID {
 		return []peer.ID{t.moveTo}
 	}
 	split, _ := c.plan.SplitOf(s.index, i)
-	return slices.DeleteFunc(slices.Clone(c.splits[split].Holders), func(id peer.ID) bool { return !c.live(id) })
+	unfit := func(id peer.ID) bool { return !c.live(id) || !c.mayRun(s, i, id) }
+	homes := slices.DeleteFunc(slices.Clone(c.splits[split].Holders), unfit)
+	if len(homes) == 0 && c.splits[split].Zone != "" {
+		return slices.DeleteFunc(c.ring.IDs(), unfit)
+	}
+	return homes
+}
+
+// zoneOf returns the zone that a task must run in, or "".
+func (c *Coordinator) zoneOf(s *stage, i int) string {
+	if split, reads := c.plan.SplitOf(s.index, i); reads {
+		return c.splits[split].Zone
+	}
+	return ""
+}
+
+func (c *Coordinator) mayRun(s *stage, i int, id peer.ID) bool {
+	zone := c.zoneOf(s, i)
+	return zone == "" || c.workers[id].zone == zone
 }
 
 func (c *Coordinator) queue(s *stage) {
@@ -128,9 +146,12 @@ func (c *Coordinator) queue(s *stage) {
 			s.queues[id] = append(s.queues[id], i)
 			s.backlog[id]++
 		}
-		if len(homes) == 0 {
+		switch zone := c.zoneOf(s, i); {
+		case len(homes) == 0 && zone != "":
+			c.fail(fmt.Errorf("some of the input is pinned to the zone %q, where no live member has a slot; start one there", zone))
+		case len(homes) == 0:
 			s.homeless = append(s.homeless, i)
-		} else if s.Reads != plan.Partition && s.tasks[i].moveTo == "" {
+		case s.Reads != plan.Partition && s.tasks[i].moveTo == "" && zone == "": // a pinned task is not lent out
 			s.all = append(s.all, i)
 		}
 	}

@@ -128,7 +128,7 @@ func (l *Lines) openExtent() error {
 		return err
 	}
 	l.closers = append(l.closers, stored)
-	plain, err := unpack(split.CompressionOf(e.File), stored)
+	plain, err := split.CompressionOf(e.File).Unpack(stored)
 	if err != nil {
 		return err
 	}
@@ -152,7 +152,7 @@ func describe(file string, err error) error {
 		return fmt.Errorf("read %s: %w", file, pathErr.Err)
 	}
 	if compression := split.CompressionOf(file); compression != split.Plain && fault.Is(err, fault.Internal) {
-		return fault.Errorf(fault.Invalid, "%s is cut short, damaged or not a %s file (%v); copy it again, or leave it out", file, compression, err)
+		return compression.Damaged(file, err)
 	}
 	return fmt.Errorf("read %s: %w", file, err)
 }

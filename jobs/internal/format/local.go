@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -22,11 +23,17 @@ const openCost = 8 << 10
 func LocalSplits(paths []string, size int64) ([]Split, error) {
 	p := packer{size: size}
 	for _, path := range paths {
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		matches := disk.Glob(path)
+		if len(matches) == 0 {
 			return nil, fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
 		}
-		if err := disk.Walk(path, names.Hidden, p.add); err != nil {
-			return nil, err
+		for _, match := range matches {
+			if match != path && names.Hidden(filepath.Base(match)) {
+				continue
+			}
+			if err := disk.Walk(match, names.Hidden, p.add); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return p.splits, nil

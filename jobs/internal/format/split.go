@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/split"
 )
 
@@ -20,6 +21,7 @@ type Extent struct {
 	Whole bool
 	// Blocks hold the extent of a file in the cluster.
 	Blocks []block.Ref
+	Policy place.Policy
 }
 
 // Split is what one map task reads.
@@ -56,17 +58,17 @@ func (s Split) Blocks() (n int) {
 // Stored reports whether the split is made of blocks, as a cluster's must be.
 func (s Split) Stored() bool {
 	return len(s) > 0 && !slices.ContainsFunc(s, func(e Extent) bool {
-		return len(e.Blocks) == 0 || !split.Manifest{Blocks: e.Blocks}.Valid()
+		return len(e.Blocks) == 0 || !e.Policy.Valid() || !split.Manifest{Blocks: e.Blocks}.Valid()
 	})
 }
 
 // StoredSplits returns the splits of a file in the cluster: one for each block,
 // unless records or compression tie blocks together.
-func StoredSplits(file string, manifest split.Manifest) (splits []Split) {
+func StoredSplits(file string, manifest split.Manifest, policy place.Policy) (splits []Split) {
 	var offset int64
 	for _, run := range manifest.Splits(split.RuleFor(file, nil)) {
 		size := split.SizeOf(run)
-		splits = append(splits, Split{{File: file, Offset: offset, Size: size, Blocks: run}})
+		splits = append(splits, Split{{File: file, Offset: offset, Size: size, Blocks: run, Policy: policy}})
 		offset += size
 	}
 	return splits
