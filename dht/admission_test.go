@@ -29,7 +29,7 @@ func (everybody) admitted(context.Context, peer.ID) bool { return true }
 // dialAsStranger connects from a host that answers anything and belongs to nothing.
 func dialAsStranger(t *testing.T, target *Node, addr multiaddr.Multiaddr) network.Conn {
 	t.Helper()
-	h, err := newHost(member.NewKey(), nil, everybody{}, func(peer.ID) {})
+	h, err := newHost(member.NewKey(), Network{}, everybody{}, func(peer.ID) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, h.Close()) })
 	h.Peerstore().AddAddr(target.ID(), addr, peerstore.TempAddrTTL)
@@ -45,7 +45,7 @@ func TestNoProtocolAnswersAnOutsider(t *testing.T) {
 	require.Greater(t, len(protocols), 7, "identify, Kademlia and Shoal's own")
 	answers := make(chan string)
 	asked := 0
-	for _, addr := range n.config.Listen { // TCP and QUIC
+	for _, addr := range n.config.Network.Listen { // TCP and QUIC
 		conn := dialAsStranger(t, n, addr)
 		for _, id := range protocols {
 			if id == helloProtocol.ID() || id == joinProtocol.ID() {
@@ -73,7 +73,7 @@ func TestNoProtocolAnswersAnOutsider(t *testing.T) {
 func TestAStrangerCannotMakeAPeerAllocateMuch(t *testing.T) {
 	t.Parallel()
 	n := found(t, loopback)
-	conn := dialAsStranger(t, n, n.config.Listen[0])
+	conn := dialAsStranger(t, n, n.config.Network.Listen[0])
 	stream, err := joinProtocol.Dial(t.Context(), conn)
 	require.NoError(t, err)
 	_, err = rpc.Ask[rpc.None](stream, map[string][]*rpc.None{"IssuerChain": make([]*rpc.None, 400_000)})
@@ -90,7 +90,7 @@ func TestAStrangerCannotMakeAPeerAllocateMuch(t *testing.T) {
 func TestAnotherClustersPeerIsToldNothing(t *testing.T) {
 	t.Parallel()
 	ours, theirs := found(t, loopback), found(t, loopback)
-	theirs.host.Peerstore().AddAddrs(ours.ID(), ours.config.Listen, peerstore.TempAddrTTL)
+	theirs.host.Peerstore().AddAddrs(ours.ID(), ours.config.Network.Listen, peerstore.TempAddrTTL)
 	conn, err := theirs.host.Network().DialPeer(t.Context(), ours.ID())
 	require.NoError(t, err)
 	require.True(t, fault.Is(theirs.greet(t.Context(), conn), fault.Denied))
@@ -99,7 +99,7 @@ func TestAnotherClustersPeerIsToldNothing(t *testing.T) {
 	stream, err := helloProtocol.Dial(t.Context(), conn)
 	require.NoError(t, err)
 	defer stream.Close()
-	_, err = rpc.Ask[ledger.Record](stream, ours.record.Load())
+	_, err = rpc.Ask[ledger.Record](stream, ours.own.record.Load())
 	require.ErrorContains(t, err, "its own record")
 	require.Len(t, ours.View().Peers(), 1)
 }
@@ -163,7 +163,7 @@ func TestMalformedAndOversizedMessagesAreRefused(t *testing.T) {
 func TestJoinSaysWhyItFailed(t *testing.T) {
 	t.Parallel()
 	n := found(t, loopback)
-	listen := newConfig(t, loopback).Listen
+	listen := newConfig(t, loopback).Network
 	expired, err := n.Invite(member.Member, time.Now().Add(-time.Second))
 	require.NoError(t, err)
 	_, _, err = Join(t.Context(), expired, listen)
@@ -176,7 +176,7 @@ func TestJoinSaysWhyItFailed(t *testing.T) {
 }
 
 func TestALoopbackPeerDialsNothingElse(t *testing.T) {
-	fence := dialFence{loopbackOnly(newConfig(t, loopback).Listen)}
+	fence := dialFence{loopbackOnly(newConfig(t, loopback).Network.Listen)}
 	require.True(t, fence.InterceptAddrDial("", multiaddr.StringCast("/ip4/127.0.0.2/tcp/1")))
 	require.False(t, fence.InterceptAddrDial("", multiaddr.StringCast("/ip4/192.0.2.1/tcp/1")))
 	require.False(t, loopbackOnly([]multiaddr.Multiaddr{multiaddr.StringCast("/ip4/0.0.0.0/tcp/1")}))

@@ -2,13 +2,14 @@ package dht
 
 import (
 	"log/slog"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/ledger"
 	"github.com/shoalmr/shoal/dht/member"
 )
@@ -19,7 +20,13 @@ func newConfig(t *testing.T, listen string) Config {
 	t.Helper()
 	addrs, _, err := ResolveListen(listen)
 	require.NoError(t, err)
-	return Config{Listen: addrs, LedgerPath: filepath.Join(t.TempDir(), "ledger"), Log: slog.New(slog.DiscardHandler)}
+	index, err := db.Open(db.Config{FS: vfs.NewMem(), Dir: "index", Reserve: 1 << 10, Log: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, index.Close()) })
+	return Config{
+		Network: Network{Listen: addrs}, DB: index, Now: time.Now, Log: slog.New(slog.DiscardHandler),
+		Fail: func(err error) { t.Errorf("the peer gave up: %v", err) },
+	}
 }
 
 // start runs a real host that keeps name records from members.
@@ -28,7 +35,7 @@ func start(t *testing.T, config Config) *Node {
 	n, err := Open(config)
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = n.Close() }) // a test may have closed it
-	require.NoError(t, n.Ledger().Register(ledger.Names, ledger.Rules{Check: func(r ledger.Record) error { return n.RequireMember(r.Author) }}))
+	n.Ledger().Register(ledger.Names, ledger.Rules{Check: func(r ledger.Record) error { return n.RequireMember(r.Author) }})
 	require.NoError(t, n.Start(t.Context()))
 	return n
 }
@@ -45,7 +52,7 @@ func joinAs(t *testing.T, inviter *Node, role member.Role, listen string) *Node 
 	token, err := inviter.Invite(role, time.Time{})
 	require.NoError(t, err)
 	config := newConfig(t, listen)
-	config.Identity, config.Contacts, err = Join(t.Context(), token, config.Listen)
+	config.Identity, config.Contacts, err = Join(t.Context(), token, config.Network)
 	require.NoError(t, err)
 	return start(t, config)
 }

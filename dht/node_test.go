@@ -48,7 +48,7 @@ func TestPeersPreferTCPAndCanDoWithQUICAlone(t *testing.T) {
 
 func TestAPortInUseIsRefused(t *testing.T) {
 	t.Parallel()
-	_, _, err := ResolveListen(found(t, loopback).config.Listen[0].String())
+	_, _, err := ResolveListen(found(t, loopback).config.Network.Listen[0].String())
 	require.ErrorContains(t, err, "choose another address with --listen")
 }
 
@@ -59,11 +59,11 @@ func TestALostPeerIsNoticedAndFoundAgainAtANewAddress(t *testing.T) {
 	awaitUp(t, nodes[0], 2)
 
 	moved := nodes[2].config
-	moved.Listen = newConfig(t, loopback).Listen
+	moved.Network = newConfig(t, loopback).Network
 	start(t, moved)
 	awaitUp(t, nodes[0], 3)
 	require.Eventually(t, func() bool {
-		return slices.ContainsFunc(nodes[1].View().Peer(nodes[2].ID()).Addrs, moved.Listen[0].Equal)
+		return slices.ContainsFunc(nodes[1].View().Peer(nodes[2].ID()).Addrs, moved.Network.Listen[0].Equal)
 	}, patience, 10*time.Millisecond)
 }
 
@@ -76,8 +76,8 @@ func TestAFreshTokenReunitesPeersThatHaveAllMoved(t *testing.T) {
 	var contacts []member.Contact
 	for i, n := range nodes {
 		moved := n.config
-		moved.Listen = newConfig(t, loopback).Listen
-		contacts = append(contacts, member.Contact{ID: n.ID(), Addrs: moved.Listen})
+		moved.Network = newConfig(t, loopback).Network
+		contacts = append(contacts, member.Contact{ID: n.ID(), Addrs: moved.Network.Listen})
 		moved.Contacts = contacts // which name the peer itself too
 		awaitUp(t, start(t, moved), i+1)
 	}
@@ -93,8 +93,8 @@ func TestLostPeersAreRedialled(t *testing.T) {
 	passive, err := Open(nodes[1].config)
 	require.NoError(t, err)
 	defer func() { require.NoError(t, passive.Close()) }()
-	require.NoError(t, passive.announce(nodes[1].View().Peer(passive.ID()).Addrs))
-	require.NoError(t, passive.host.Network().Listen(passive.config.Listen...))
+	require.NoError(t, passive.announceAt(nodes[1].View().Peer(passive.ID()).Addrs))
+	require.NoError(t, passive.host.Network().Listen(passive.config.Network.Listen...))
 	awaitUp(t, nodes[0], 2)
 }
 
@@ -121,9 +121,9 @@ func TestPublishedRecordsAreEverywhereAtOnce(t *testing.T) {
 	nodes := cluster(t, 6)
 	for i, writer := range nodes {
 		topic := "/folder" + strconv.Itoa(i)
-		copies, err := writer.Publish(t.Context(), []ledger.Record{writer.Sign(ledger.Record{Kind: ledger.Names})}, []string{topic}, nil)
+		keepers, err := writer.Publish(t.Context(), []ledger.Record{writer.Sign(ledger.Record{Kind: ledger.Names})}, []string{topic}, nil)
 		require.NoError(t, err)
-		require.GreaterOrEqual(t, copies, keeperCount)
+		require.GreaterOrEqual(t, len(keepers), keeperCount)
 		for _, reader := range nodes {
 			require.NoError(t, reader.Refresh(t.Context(), topic))
 			require.Equal(t, i+1, nameCount(t, reader))

@@ -2,8 +2,10 @@ package node_test
 
 import (
 	"bytes"
+	"io"
 	"io/fs"
 	"log/slog"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -34,7 +36,7 @@ type testPeer struct {
 func newConfig(t *testing.T, token string) node.Config {
 	return node.Config{
 		Home:     home.Home(t.TempDir()),
-		Settings: home.Settings{Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", Slots: new(1)},
+		Settings: home.Settings{Listen: "127.0.0.1:0", HTTP: "127.0.0.1:0", Slots: new(1), Disk: new(int64(1e12))},
 		Join:     token,
 		Log:      slog.New(slog.DiscardHandler),
 	}
@@ -92,17 +94,14 @@ func cluster(t *testing.T, size int) []*testPeer {
 
 func (p *testPeer) put(path, content string, blockSize int) blocks.Written {
 	p.t.Helper()
-	written, err := p.Put(p.t.Context(), path, strings.NewReader(content), client.PutOptions{Options: blocks.Options{BlockSize: blockSize}, Force: true})
+	written, err := p.Put(p.t.Context(), path, strings.NewReader(content), client.PutOptions{Options: blocks.Options{BlockSize: blockSize, Force: true}})
 	require.NoError(p.t, err)
 	return written
 }
 
 func (p *testPeer) tryCat(path string) (string, error) {
 	var content strings.Builder
-	files, err := p.List(p.t.Context(), path, api.Data)
-	for i := 0; err == nil && i < len(files); i++ {
-		err = p.Copy(p.t.Context(), &content, files[i])
-	}
+	err := p.Cat(p.t.Context(), &content, client.Path(path))
 	return content.String(), err
 }
 
@@ -113,9 +112,28 @@ func (p *testPeer) cat(path string) string {
 	return content
 }
 
+// send makes a request that the client would not, with headers as name, value, ….
+func (p *testPeer) send(method, path string, body io.Reader, headers ...string) (status int, answer string) {
+	p.t.Helper()
+	access, _, err := p.home.Access()
+	require.NoError(p.t, err)
+	request, err := http.NewRequestWithContext(p.t.Context(), method, "http://"+access.Address+api.Prefix+path, body)
+	require.NoError(p.t, err)
+	request.Header.Set("Authorization", "Bearer "+access.Token)
+	for pair := range slices.Chunk(headers, 2) {
+		request.Header.Set(pair[0], pair[1])
+	}
+	response, err := http.DefaultClient.Do(request)
+	require.NoError(p.t, err)
+	text, err := io.ReadAll(response.Body)
+	require.NoError(p.t, err)
+	require.NoError(p.t, response.Body.Close())
+	return response.StatusCode, string(text)
+}
+
 func (p *testPeer) paths(folder string) (paths []string) {
 	p.t.Helper()
-	entries, err := p.List(p.t.Context(), folder, api.Recursive)
+	entries, err := p.List(p.t.Context(), client.Path(folder), api.Recursive)
 	require.NoError(p.t, err)
 	for _, entry := range entries {
 		paths = append(paths, entry.Path)
@@ -123,13 +141,13 @@ func (p *testPeer) paths(folder string) (paths []string) {
 	return paths
 }
 
-// blockFiles returns the blocks that the peer keeps as files.
-func (p *testPeer) blockFiles() (paths []string) {
+// packs returns the files in which the peer keeps blocks.
+func (p *testPeer) packs() (paths []string) {
 	require.NoError(p.t, filepath.WalkDir(p.home.Blocks(), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && strings.HasPrefix(entry.Name(), "baf") {
+		if err == nil && !entry.IsDir() {
 			paths = append(paths, path)
 		}
-		return nil // a block may go meanwhile
+		return nil // a pack may go meanwhile
 	}))
 	return paths
 }

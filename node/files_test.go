@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -17,6 +18,7 @@ import (
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/stretchr/testify/require"
 
+	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
@@ -26,10 +28,10 @@ func TestBlocksAreWholeLinesOnTheirThreeNearestPeers(t *testing.T) {
 	t.Parallel()
 	peers := cluster(t, 5)
 	text := generate(t, "words", 12<<20)
-	// Blocks kept in the database, sent unasked, copied out of their buffer, and not.
+	// From many blocks in one pack, to blocks of many frames.
 	for blockSize, size := range map[int]int{100: 2000, 50_000: 500_000, 300_000: 2 << 20, 3 << 20: len(text)} {
 		rest := text[:size]
-		require.Equal(t, 3, peers[0].put("/text", rest, blockSize).Copies)
+		require.Equal(t, 3, peers[0].put("/text", rest, blockSize).Made)
 		same(t, rest, peers[1].cat("/text"))
 		stat, err := peers[2].Stat(t.Context(), "/text")
 		require.NoError(t, err)
@@ -75,13 +77,36 @@ func TestReadsAndWritesSkipDeadPeers(t *testing.T) {
 	peers[0].stop()
 	peers[1].stop()
 	same(t, text, peers[2].cat("/before"))
-	require.Equal(t, 3, peers[3].put("/after", strings.ToUpper(text), 100_000).Copies)
+	require.Equal(t, 3, peers[3].put("/after", strings.ToUpper(text), 100_000).Made)
 	peers[2].stop()
-	require.Equal(t, 2, peers[3].put("/last", "last", 0).Copies)
+	require.Equal(t, 2, peers[3].put("/last", "last", 0).Made)
 
 	back := peers[0].restart()
 	back.sees(3)
 	same(t, strings.ToUpper(text), back.cat("/after"))
+}
+
+// rot damages every large block that the peer has, and spares the ends of its packs.
+func (p *testPeer) rot() {
+	p.t.Helper()
+	for _, path := range p.packs() {
+		data, err := os.ReadFile(path)
+		require.NoError(p.t, err)
+		for i := 300_000; i < len(data)-1000; i += 300_000 {
+			data[i]++
+		}
+		require.NoError(p.t, os.WriteFile(path, data, 0o600))
+	}
+}
+
+func TestAReadGoesRoundRottenCopies(t *testing.T) {
+	t.Parallel()
+	peers := cluster(t, 3)
+	text := generate(t, "records", 5<<20)
+	peers[0].put("/text", text, 1<<20)
+	peers[0].rot()
+	peers[1].rot()
+	same(t, text, peers[0].cat("/text"))
 }
 
 func TestRottenCopiesAreNeverReturned(t *testing.T) {
@@ -89,18 +114,9 @@ func TestRottenCopiesAreNeverReturned(t *testing.T) {
 	peers := cluster(t, 3)
 	text := generate(t, "records", 5<<20)
 	peers[0].put("/text", text, 1<<20)
-	rot := func(p *testPeer) {
-		for _, path := range p.blockFiles() {
-			data, err := os.ReadFile(path)
-			require.NoError(t, err)
-			data[len(data)*3/4]++
-			require.NoError(t, os.WriteFile(path, data, 0o600))
-		}
+	for _, p := range peers {
+		p.rot()
 	}
-	rot(peers[0])
-	rot(peers[1])
-	same(t, text, peers[0].cat("/text"))
-	rot(peers[2])
 	got, err := peers[0].tryCat("/text")
 	require.ErrorContains(t, err, "cannot read shoal:/text: no live peer has a sound copy")
 	require.True(t, strings.HasPrefix(text, got))
@@ -114,9 +130,8 @@ func TestAWriteThatBreaksOffLeavesNothing(t *testing.T) {
 	peers := cluster(t, 3)
 	text, broken := generate(t, "records", 6<<20), errors.New("the source broke")
 	peers[0].put("/kept", text[:1<<20], 100_000)
-	kept := peers[1].blockFiles()
-	options := client.PutOptions{Force: true}
-	options.BlockSize = 100_000
+	kept := peers[1].packs()
+	options := client.PutOptions{Options: blocks.Options{Force: true, BlockSize: 100_000}}
 
 	_, err := peers[0].Put(t.Context(), "/kept", io.MultiReader(strings.NewReader(text), iotest.ErrReader(broken)), options)
 	require.ErrorIs(t, err, broken)
@@ -127,7 +142,7 @@ func TestAWriteThatBreaksOffLeavesNothing(t *testing.T) {
 	})
 	require.ErrorIs(t, err, broken)
 
-	require.Eventually(t, func() bool { return slices.Equal(kept, peers[1].blockFiles()) }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return slices.Equal(kept, peers[1].packs()) }, patience, 10*time.Millisecond)
 	require.Equal(t, []string{"/kept"}, peers[2].paths("/"))
 	same(t, text[:1<<20], peers[2].cat("/kept"))
 }
@@ -136,8 +151,17 @@ func TestAFileReplacedMidReadIsNotSpliced(t *testing.T) {
 	t.Parallel()
 	p := cluster(t, 1)[0]
 	p.put("/file", "old", 0)
-	listed, err := p.List(t.Context(), "/file", api.Self)
+	listed, err := p.List(t.Context(), client.Path("/file"), api.Self)
 	require.NoError(t, err)
+	resume := func() (int, string) {
+		return p.send(http.MethodGet, "/files/file", http.NoBody, "If-Match", `"`+listed[0].Version+`"`, "Range", "bytes=1-")
+	}
+	status, rest := resume()
+	require.Equal(t, http.StatusPartialContent, status)
+	require.Equal(t, "ld", rest)
+
 	p.put("/file", "new", 0)
-	require.ErrorContains(t, p.Copy(t.Context(), io.Discard, listed[0]), "replaced while being read")
+	status, rest = resume()
+	require.Equal(t, http.StatusPreconditionFailed, status)
+	require.Empty(t, rest)
 }

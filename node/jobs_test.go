@@ -18,6 +18,7 @@ import (
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/api"
+	"github.com/shoalmr/shoal/node/client"
 )
 
 func sortedLines(text string) string { return strings.Join(slices.Sorted(strings.Lines(text)), "") }
@@ -187,7 +188,7 @@ func TestAnUnnamedOutputIsCollectedAndFreed(t *testing.T) {
 	peers := cluster(t, 3)
 	text := generate(t, "records", 1<<20)
 	peers[0].put("/in", text, 0)
-	before := peers[2].blockFiles()
+	before := peers[2].packs()
 	status := peers[1].run(jobs.Spec{Job: "sort", Inputs: []string{"/in"}, Reducers: 2})
 	var got strings.Builder
 	for part := range status.Parts {
@@ -196,7 +197,7 @@ func TestAnUnnamedOutputIsCollectedAndFreed(t *testing.T) {
 	same(t, sortedLines(text), got.String())
 	require.Equal(t, []string{"/in"}, peers[0].paths("/"))
 	require.NoError(t, peers[1].Discard(t.Context(), status.ID))
-	require.Eventually(t, func() bool { return slices.Equal(before, peers[2].blockFiles()) }, patience, 10*time.Millisecond)
+	require.Eventually(t, func() bool { return slices.Equal(before, peers[2].packs()) }, patience, 10*time.Millisecond)
 }
 
 // longJob submits a sort that is still running when it returns.
@@ -237,7 +238,7 @@ func TestAnyPeerCanCancelAJob(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, jobs.Cancelled, status.State)
 	require.Equal(t, jobs.Cancelled, others[1].wait(status.ID).State)
-	_, err = others[1].List(t.Context(), "/out", api.Self)
+	_, err = others[1].List(t.Context(), client.Path("/out"), api.Self)
 	require.True(t, fault.Is(err, fault.NotFound), err)
 }
 

@@ -35,6 +35,7 @@ func TestEveryProtocolRefusesMalformedAndOversizedMessages(t *testing.T) {
 	t.Parallel()
 	peers := cluster(t, 2)
 	for protocol := range strings.FieldsSeq(`blocks/put blocks/get blocks/has blocks/abandon
+		blocks/renew blocks/going blocks/compare blocks/verify blocks/usage
 		jobs/start jobs/status jobs/part jobs/discard jobs/session jobs/shuffle`) {
 		for want, message := range map[string]string{"over the limit": "\xff\xff\xff\xff", "malformed": "\x00\x00\x00\x03\x82\xf6\x01"} {
 			stream := open(t, peers, protocol)
@@ -50,18 +51,21 @@ func TestEveryProtocolRefusesMalformedAndOversizedMessages(t *testing.T) {
 func TestABlockThatIsNotWhatItClaimsIsNotStored(t *testing.T) {
 	t.Parallel()
 	peers := cluster(t, 2)
-	type put struct{ Ref block.Ref }
+	type put struct{ Refs []block.Ref }
 	for _, size := range []int{-1, 0, block.MaxSize + 1} {
 		stream := open(t, peers, "blocks/put")
-		require.NoError(t, rpc.Send(stream, put{block.Ref{Size: size}}))
+		require.NoError(t, rpc.Send(stream, put{[]block.Ref{{Size: size}}}))
 		refused(t, stream, fault.Invalid, "malformed request")
 	}
 	claimed := block.RefOf([]byte(strings.Repeat("a", 50_000)))
 	stream := open(t, peers, "blocks/put")
-	require.NoError(t, rpc.Send(stream, put{claimed}))
+	require.NoError(t, rpc.Send(stream, put{[]block.Ref{claimed}}))
+	wanted, err := rpc.Receive[[]bool](stream)
+	require.NoError(t, err)
+	require.Equal(t, []bool{true}, wanted)
 	require.NoError(t, block.Encode(stream, claimed.ID, []byte(strings.Repeat("b", claimed.Size))))
 	refused(t, stream, fault.Corrupt, "hash is wrong")
-	require.Empty(t, peers[0].blockFiles())
+	require.Empty(t, peers[0].packs())
 }
 
 func TestAWorkerRefusesPlansAndOrdersThatMakeNoSense(t *testing.T) {

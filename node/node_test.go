@@ -23,7 +23,7 @@ func TestARestartedPeerKeepsItsIdentitySettingsAndData(t *testing.T) {
 	config.Settings.Name, config.Settings.Slots, config.Settings.Memory = "cod", new(3), 1<<30
 	p := start(t, config)
 	text := generate(t, "words", 300_000)
-	require.Equal(t, 1, p.put("/text", text, 50_000).Copies)
+	require.Equal(t, 1, p.put("/text", text, 50_000).Made)
 	before, err := p.Peers(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, "cod", before[0].Name)
@@ -126,10 +126,10 @@ func TestAVolunteerGetsNoDataNamesOrWork(t *testing.T) {
 	admin := start(t, newConfig(t, ""))
 	volunteer := start(t, newConfig(t, admin.token("volunteer")))
 	admin.sees(2)
-	require.Equal(t, 1, admin.put("/private", generate(t, "words", 500_000), 50_000).Copies)
+	require.Equal(t, 1, admin.put("/private", generate(t, "words", 500_000), 50_000).Made)
 	status := admin.run(jobs.Spec{Job: "sort", Inputs: []string{"/private"}, Output: "/out"})
 	require.Len(t, status.Workers, 1)
-	require.Empty(t, volunteer.blockFiles())
+	require.Empty(t, volunteer.packs())
 
 	_, reading := volunteer.tryCat("/private")
 	_, writing := volunteer.Put(t.Context(), "/x", http.NoBody, client.PutOptions{})

@@ -2,17 +2,20 @@ package names
 
 import (
 	"fmt"
-	"path/filepath"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/split"
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/ledger"
 	"github.com/shoalmr/shoal/dht/member"
@@ -20,42 +23,66 @@ import (
 
 var author = member.NewKey()
 
-func newTree(t *testing.T, records ...ledger.Record) *Tree {
+// testTree is a tree and the ledger that feeds it.
+type testTree struct {
+	*Tree
+	ledger *ledger.Ledger
+}
+
+func newTree(t *testing.T, records ...ledger.Record) testTree {
 	t.Helper()
-	l, err := ledger.Open(filepath.Join(t.TempDir(), "ledger"))
+	index, err := db.Open(db.Config{FS: vfs.NewMem(), Dir: "index", Reserve: 1 << 10, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, l.Close()) })
+	t.Cleanup(func() { require.NoError(t, index.Close()) })
+	l := ledger.New(index)
 	tree, err := Open(l, func(peer.ID) error { return nil })
 	require.NoError(t, err)
-	require.NoError(t, l.Add(records...))
-	return tree
+	for _, r := range records { // one by one, as writes that wait together are applied in the order of their IDs
+		require.NoError(t, l.Add(r))
+		require.NoError(t, tree.CatchUp())
+	}
+	return testTree{tree, l}
 }
 
 // sized returns a file that is told from others by its size.
-func sized(size int) *File { return &File{Manifest: split.Manifest{Blocks: []block.Ref{{Size: size}}}} }
+func sized(size int) *File {
+	return &File{Manifest: split.Manifest{Blocks: []block.Ref{{ID: blockOf(size), Size: size}}}, Policy: place.Policy{Copies: 1}}
+}
+
+func blockOf(size int) block.ID { return block.RefOf(fmt.Append(nil, size)).ID }
+
+func signed(t *testing.T, draft *Draft) (records []ledger.Record) {
+	t.Helper()
+	require.NoError(t, draft.Records(time.Time{}, func(r ledger.Record) error {
+		records = append(records, r.Sign(author))
+		return nil
+	}))
+	return records
+}
 
 // write commits what fill drafts, under a fixed ID, and returns its records.
-func write(t *testing.T, tree *Tree, id byte, fill func(*Draft) error) []ledger.Record {
+func write(t *testing.T, tree testTree, id byte, fill func(*Draft) error) []ledger.Record {
 	t.Helper()
-	draft := tree.NewDraft()
-	draft.Write = block.WriteID{id}
+	draft := tree.Resume(Change{Write: block.WriteID{id}})
+	defer draft.Discard()
 	require.NoError(t, fill(draft))
-	records, err := draft.Records(time.Time{})
-	require.NoError(t, err)
-	for i, r := range records {
-		records[i] = r.Sign(author)
-	}
+	records := signed(t, draft)
 	require.NoError(t, tree.ledger.Add(records...))
 	return records
 }
 
+func addFile(d *Draft, path string, size int, fate Fate) error {
+	_, err := d.AddFile(path, sized(size), fate)
+	return err
+}
+
 func file(path string, size int) func(*Draft) error {
-	return func(d *Draft) error { return d.AddFile(path, sized(size), true) }
+	return func(d *Draft) error { return addFile(d, path, size, ToTrash) }
 }
 
 func output(sizes ...int) func(*Draft) error {
 	return func(d *Draft) error {
-		err := d.AddOutput("/out", true)
+		err := d.AddOutput("/out", ToTrash)
 		for i, size := range sizes {
 			d.AddToOutput(fmt.Sprint("part-", i), *sized(size))
 		}
@@ -63,18 +90,19 @@ func output(sizes ...int) func(*Draft) error {
 	}
 }
 
-func listing(t *testing.T, tree *Tree) (lines []string) {
+func listing(t *testing.T, tree testTree) (lines []string) {
 	t.Helper()
-	nodes, err := tree.Walk(Node{Path: Root}, nil)
-	require.NoError(t, err)
-	for _, node := range nodes {
-		found, err := tree.Stat(node.Path)
-		require.NoError(t, err)
-		require.Equal(t, node, found)
-		if node.File != nil {
-			lines = append(lines, fmt.Sprint(node.Path, " ", node.Size()))
+	require.NoError(t, tree.View(func(s Snapshot) error {
+		for node := range s.Walk(Node{Path: Root}, nil) {
+			found, err := s.Stat(node.Path)
+			require.NoError(t, err)
+			require.Equal(t, node, found)
+			if node.File != nil {
+				lines = append(lines, fmt.Sprint(node.Path, " ", node.Size()))
+			}
 		}
-	}
+		return nil
+	}))
 	return lines
 }
 
@@ -111,7 +139,7 @@ func TestALargeWriteShowsOnlyWithItsLastPage(t *testing.T) {
 	const files = 3000
 	records := write(t, newTree(t), 1, func(d *Draft) (err error) {
 		for i := 0; i < files && err == nil; i++ {
-			err = d.AddFile(fmt.Sprintf("/big/%0100d", i), sized(1), false)
+			err = addFile(d, fmt.Sprintf("/big/%0100d", i), 1, Refuse)
 		}
 		return err
 	})
@@ -126,13 +154,13 @@ func TestADraftRefusesToOverwrite(t *testing.T) {
 	tree := newTree(t)
 	write(t, tree, 1, file("/d/a", 1))
 	d := tree.NewDraft()
-	require.NoError(t, d.AddFile("/d/b", sized(1), false))
+	require.NoError(t, addFile(d, "/d/b", 1, Refuse))
 	for want, err := range map[string]error{
-		"/d/a already exists": d.AddFile("/d/a", sized(1), false),
-		"/d already exists":   d.AddOutput("/d", false),
-		"/d is a folder":      d.AddFile("/d", sized(1), true),
+		"/d/a already exists": addFile(d, "/d/a", 1, Refuse),
+		"/d already exists":   d.AddOutput("/d", Refuse),
+		"/d is a folder":      addFile(d, "/d", 1, ToTrash),
 		"/d/a is a file":      d.AddFolder("/d/a/sub"),
-		"would both be":       d.AddFile("/d/b", sized(1), true),
+		"would both be":       addFile(d, "/d/b", 1, ToTrash),
 	} {
 		require.ErrorContains(t, err, want)
 		require.True(t, fault.Is(err, fault.Exists))
@@ -153,9 +181,8 @@ func TestPathsAreCleanedOrRefused(t *testing.T) {
 
 func TestARecordCannotNameItsWayOut(t *testing.T) {
 	for _, name := range []string{"..", "a/b", ""} {
-		change := Change{Entries: []Entry{{Name: name, Kind: folderKind}}}
-		records, err := change.Records(time.Time{})
-		require.NoError(t, err)
-		require.ErrorContains(t, newTree(t).ledger.Add(records[0].Sign(author)), "malformed")
+		tree := newTree(t)
+		records := signed(t, tree.Resume(Change{Entries: []Entry{{Name: name, Kind: folderKind}}}))
+		require.ErrorContains(t, tree.ledger.Add(records...), "malformed")
 	}
 }

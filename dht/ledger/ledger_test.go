@@ -1,27 +1,27 @@
 package ledger
 
 import (
+	"log/slog"
 	"math/rand/v2"
-	"path/filepath"
 	"strconv"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/member"
 )
 
-func open(t *testing.T, path string) *Ledger {
+func fresh(t *testing.T) *Ledger {
 	t.Helper()
-	l, err := Open(path)
+	index, err := db.Open(db.Config{FS: vfs.NewMem(), Dir: "index", Reserve: 1 << 10, Log: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, l.Close()) })
-	require.NoError(t, l.Register(Jobs, Rules{Check: func(Record) error { return nil }}))
+	t.Cleanup(func() { require.NoError(t, index.Close()) })
+	l := New(index)
+	l.Register(Jobs, Rules{Check: func(Record) error { return nil }})
 	return l
 }
-
-func fresh(t *testing.T) *Ledger { return open(t, filepath.Join(t.TempDir(), "ledger")) }
 
 func sums(t *testing.T, l *Ledger) []Sum {
 	t.Helper()
@@ -81,7 +81,7 @@ func TestFindingADifferenceCostsWhatDiffers(t *testing.T) {
 		prefixes, err := ours.differing(ranges)
 		require.NoError(t, err)
 		require.Len(t, prefixes, 1)
-		require.NoError(t, theirs.View(func(tx *db.Tx) error {
+		require.NoError(t, theirs.DB().View(func(tx *db.Tx) error {
 			d := describe(tx, prefixes[0], member.Member)
 			ranges, listed = d.Sums, d.IDs
 			return nil
@@ -89,13 +89,4 @@ func TestFindingADifferenceCostsWhatDiffers(t *testing.T) {
 	}
 	require.Contains(t, listed, shared[0].ID())
 	require.LessOrEqual(t, len(listed), fewRecords)
-}
-
-func TestALedgerOfAnotherVersionIsRefusedByName(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "ledger")
-	future, err := db.Open(path, 2)
-	require.NoError(t, err)
-	require.NoError(t, future.Close())
-	_, err = Open(path)
-	require.ErrorContains(t, err, "format version 2")
 }
