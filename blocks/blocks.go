@@ -94,7 +94,9 @@ func Open(node *dht.Node, config Config) (s *Service, err error) {
 	s.store, err = store.Open(store.Config{
 		FS: config.FS, Dir: config.Dir, DB: node.Ledger().DB(), Limit: config.Disk, Wanted: names.Wanted,
 		Damaged: func(at member.Position, err error) {
-			node.Log().Warn("a stored block is damaged, and will be replaced", "error", err)
+			if err != nil {
+				node.Log().Warn("a stored block is damaged, and will be replaced", "error", err)
+			}
 			s.upkeep.review([]member.Position{at})
 		},
 	})

@@ -99,7 +99,7 @@ func (s *Service) MakeFolders(ctx context.Context, request Folders) (Written, er
 	return s.edit(ctx, request.Paths, func(w *Write, tree names.Snapshot, paths []string) error {
 		for i, folder := range paths {
 			if _, missing := tree.Stat(folder); missing == nil && !request.Parents {
-				return fault.Errorf(fault.Exists, "%s%s already exists", names.Scheme, folder)
+				return fault.Errorf(fault.Exists, "%s%s already exists; choose another name, or add -p to accept a folder", names.Scheme, folder)
 			}
 			if _, missing := tree.Stat(path.Dir(folder)); missing != nil && !request.Parents && !slices.Contains(paths[:i], path.Dir(folder)) {
 				return fault.Errorf(fault.NotFound, "%s%s does not exist; add -p to make it too", names.Scheme, path.Dir(folder))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/store"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
@@ -88,7 +89,9 @@ func (h *Health) add(file names.Node, holders [][]peer.ID) {
 func (s *Service) verify(ctx context.Context, blocks []Placed, holders [][]peer.ID) {
 	refs := map[peer.ID][]block.Ref{}
 	for i, ids := range holders {
-		for _, id := range ids {
+		// A copy that once failed to read may be sound again.
+		ids = append(place.Place(s.node.View(), blocks[i].ID.Position(), blocks[i].Policy, place.Live), ids...)
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 			refs[id] = append(refs[id], blocks[i].Ref)
 		}
 	}

@@ -18,7 +18,7 @@ import (
 const (
 	// settleTime lets changes that come together share a sweep.
 	settleTime = 250 * time.Millisecond
-	// quietTime is how long a write must have stalled for its blocks to be repaired.
+	// quietTime leaves a new block to its writer, which may still be placing it.
 	quietTime = 5 * time.Second
 )
 
@@ -166,7 +166,7 @@ func (s *Service) needed(blocks []store.Block, quiet time.Duration) ([]store.Blo
 		if b.Garbage() {
 			garbage = append(garbage, b.At)
 		}
-		return len(b.Policies) == 0 || b.Renewed > 0 && s.uptime()-b.Renewed < quiet
+		return len(b.Policies) == 0 || b.Held > 0 && s.uptime()-b.Held < quiet
 	})
 	return blocks, s.store.Free(garbage)
 }

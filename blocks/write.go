@@ -85,8 +85,9 @@ type Write struct {
 
 // Written describes a committed write.
 type Written struct {
-	Files int   `json:"files"`
-	Bytes int64 `json:"bytes"`
+	Write block.WriteID `json:"-"`
+	Files int           `json:"files"`
+	Bytes int64         `json:"bytes"`
 	Copies
 	SentBlocks int   `json:"sent_blocks"` // that a holder lacked
 	SentBytes  int64 `json:"sent_bytes"`
@@ -117,15 +118,12 @@ func (s *Service) Put(ctx context.Context, options Options, fill func(*Write) er
 		}
 		return Written{}, err
 	}
-	w.written.SentBlocks, w.written.SentBytes = stored.SentBlocks, stored.SentBytes
+	w.written.Write, w.written.SentBlocks, w.written.SentBytes = w.draft.Write, stored.SentBlocks, stored.SentBytes
 	if w.written.Copies, err = s.Commit(ctx, w.draft, stored); err != nil {
 		return Written{}, err
 	}
 	return w.written, nil
 }
-
-// ID returns the write's ID, which its versions will have.
-func (w *Write) ID() block.WriteID { return w.draft.Write }
 
 // AddFolder makes a folder and its parents, where they are missing.
 func (w *Write) AddFolder(path string) error {

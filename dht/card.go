@@ -87,7 +87,7 @@ func (n *Node) loadPeers() error {
 		Index: func(tx *db.Tx, _ ledger.ID, r ledger.Record) error {
 			p, c, err := n.readPeer(r)
 			if p.ID == n.ID() && c.Run != run {
-				tx.OnCommit(func() { n.spawn(func(context.Context) { n.answer(c) }) })
+				tx.OnCommit(func() { n.spawn(func(ctx context.Context) { n.answer(ctx, c) }) })
 			} else {
 				tx.OnCommit(func() { n.roster.admit(p) })
 			}
@@ -107,13 +107,16 @@ func (n *Node) loadPeers() error {
 // answer deals with a card in this peer's name from another run. That run may be
 // long over, if this home comes from a backup. If it has answered this one, it is a
 // twin that is running now.
-func (n *Node) answer(other card) {
+func (n *Node) answer(ctx context.Context, other card) {
 	err := n.announce(func(c *card) {
 		if other.Answers == c.Run && other.Run < c.Run {
 			n.config.Fail(ErrTwin)
 		}
 		c.Answers = other.Run
 	})
+	if err == nil { // the others may be probing the twin in this peer's place
+		_, err = n.Publish(ctx, []ledger.Record{*n.own.record.Load()}, nil, nil)
+	}
 	n.Log().Warn("another copy of this home has been running; if it still is, the one that started later will stop", "addresses", other.Profile.Addrs)
 	if err != nil {
 		n.Log().Warn("cannot announce this peer", "error", err)

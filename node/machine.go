@@ -25,10 +25,10 @@ const (
 
 // Machine is all that a peer touches of the world, so that a simulation can stand in for it.
 type Machine struct {
-	Disk vfs.FS
-	// Home is on Disk, but for its scratch folder, which is always a real one.
-	Home    home.Home
-	Reserve int64 // see db.Config
+	Disk    vfs.FS
+	Home    home.Home // on Disk
+	Scratch string    // a real folder
+	Reserve int64     // see db.Config
 	Network dht.Network
 	Now     func() time.Time
 	Pace    blocks.Pace // but for what the settings change
@@ -73,7 +73,7 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 		return err
 	}
 	n.onClose(func() error { n.Files.Close(); return nil })
-	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{ScratchDir: machine.Home.Scratch(), Slots: profile.Slots, Memory: n.Memory - sending})
+	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{ScratchDir: machine.Scratch, Slots: profile.Slots, Memory: n.Memory - sending})
 	if err != nil {
 		return err
 	}

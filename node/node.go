@@ -101,7 +101,7 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	}
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
-	machine := Machine{Disk: vfs.Default, Home: h, Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	machine := Machine{Disk: vfs.Default, Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
 	if err := n.run(ctx, machine, settings, membership); err != nil {
 		return nil, err
 	}

@@ -67,7 +67,7 @@ func (d *Draft) AddFile(clean string, file *File, fate Fate) (old Node, err erro
 	case found && old.File == nil:
 		err = fault.Errorf(fault.Exists, "%s%s is a folder; choose another path", Scheme, clean)
 	case found && old.Write == d.Write:
-		err = fault.Errorf(fault.Exists, "two of the files would both be %s%s; store them separately", Scheme, clean)
+		err = fault.Errorf(fault.Exists, "two of the files would both be %s%s; give them separate targets", Scheme, clean)
 	case found:
 		err = d.Remove(old, fate)
 	}
@@ -84,7 +84,7 @@ func (d *Draft) AddOutput(clean string, fate Fate) error {
 	}
 	parent, old, found, err := d.lookUp(clean)
 	if err == nil && found && old.Write == d.Write {
-		err = fault.Errorf(fault.Exists, "two of the folders would both be %s%s; store them separately", Scheme, clean)
+		err = fault.Errorf(fault.Exists, "two of the folders would both be %s%s; give them separate targets", Scheme, clean)
 	} else if err == nil && found {
 		err = d.tree.View(func(s Snapshot) error { return d.RemoveAll(s, old, fate) })
 	}

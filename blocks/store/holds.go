@@ -25,6 +25,7 @@ type heldBy struct {
 	_      struct{} `cbor:",toarray"`
 	Write  block.WriteID
 	Policy place.Policy
+	Placed time.Duration // uptime
 }
 
 // Write is a write that has holds here.
@@ -77,8 +78,8 @@ func (l lookup) hold(e *entry, holds []block.Hold) {
 	l.spare(e.Ref.ID.Position())
 	e.Holds = l.current(e.Holds)
 	for _, h := range holds {
-		if held := (heldBy{Write: h.Write, Policy: h.Policy}); !slices.Contains(e.Holds, held) {
-			e.Holds = append(e.Holds, held)
+		if !slices.ContainsFunc(e.Holds, func(held heldBy) bool { return held.Write == h.Write && held.Policy == h.Policy }) {
+			e.Holds = append(e.Holds, heldBy{Write: h.Write, Policy: h.Policy, Placed: l.config.DB.Uptime()})
 		}
 	}
 }

@@ -127,9 +127,7 @@ func (s *Store) judge(read entry, failure error) {
 			blockTable.Put(l.tx, at[:], e)
 		}
 	})
-	if failure != nil {
-		s.config.Damaged(at, failure)
-	}
+	s.config.Damaged(at, failure)
 }
 
 // Scrubbed returns how far the scrub has come.

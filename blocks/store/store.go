@@ -44,7 +44,7 @@ type Config struct {
 	Limit *int64 // nil leaves only a part of the disk free
 	// Wanted returns the policies of the files that use a block.
 	Wanted func(*db.Tx, member.Position) []place.Policy
-	// Damaged is told of each block that is found to be so.
+	// Damaged is told of each block that is found to be so or, with no error, to be sound again.
 	Damaged func(member.Position, error)
 }
 
@@ -91,8 +91,8 @@ type Block struct {
 	// Policies are those of its holds and of the files that use it. With none, and no
 	// holds, it is garbage.
 	Policies []place.Policy
-	// Renewed is when the newest of its holds was, unless a file uses it.
-	Renewed time.Duration
+	// Held is the uptime at which its newest hold was placed, or 0 if a file uses it.
+	Held time.Duration
 }
 
 // Garbage reports whether nothing needs the block.
@@ -141,7 +141,7 @@ func (l lookup) describe(at member.Position, e entry) Block {
 			b.Policies = append(b.Policies, held.Policy)
 		}
 		if !used {
-			b.Renewed = max(b.Renewed, w.Renewed)
+			b.Held = max(b.Held, held.Placed)
 		}
 	}
 	b.Policies = place.Strongest(b.Policies)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/member"
 )
 
 func (s *Store) markUntidy(id packID) {
@@ -115,9 +116,9 @@ func (u unfailing) Write(p []byte) (int, error) {
 
 // Recover deals with the packs of earlier runs that the index does not name, after
 // a crash or the loss of the index. Unfinished ones are removed. The blocks of the
-// rest are taken in, under a hold that nobody renews; it returns how many.
+// rest are taken in, under a hold whose owner is nobody; it returns how many.
 func (s *Store) Recover(ctx context.Context) (found int, err error) {
-	hold := []block.Hold{{Write: block.NewWriteID()}}
+	hold := []block.Hold{{Write: block.NewWriteID(), Owner: member.NewKey().ID}}
 	folders, err := s.config.FS.List(s.config.Dir)
 	for i := 0; i < len(folders) && ctx.Err() == nil; i++ {
 		names, _ := s.config.FS.List(s.config.FS.PathJoin(s.config.Dir, folders[i])) // it may be some other file
@@ -159,7 +160,7 @@ func (s *Store) adopt(id packID, holds []block.Hold) (taken int, err error) {
 		encoded.Close()
 	}
 	err = s.update(func(l lookup) {
-		l.setWrite(Write{ID: holds[0].Write, Renewed: s.config.DB.Uptime(), Open: true})
+		l.setWrite(Write{ID: holds[0].Write, Owner: holds[0].Owner, Renewed: s.config.DB.Uptime(), Open: true})
 		positions := l.enter(id, size, items, func(e *entry, found bool) bool {
 			take := sound[e.Ref] && !(found && l.intact(*e))
 			l.hold(e, holds)

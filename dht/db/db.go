@@ -64,7 +64,7 @@ func Open(config Config) (*DB, error) {
 	d := &DB{reserve: newReserve(config), turn: make(chan struct{}, 1), closing: make(chan struct{}), opened: time.Now()}
 	options := &pebble.Options{
 		FS:                 vfs.OnDiskFull(config.FS, d.reserve.onDiskFull),
-		FormatMajorVersion: pebble.FormatVirtualSSTables,
+		FormatMajorVersion: pebble.FormatValueSeparation,
 		CacheSize:          cacheSize,
 		Logger:             logger{config.Log},
 		DisableTableStats:  true,

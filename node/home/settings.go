@@ -3,6 +3,8 @@ package home
 import (
 	"cmp"
 	"errors"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -28,11 +30,16 @@ func (d Duration) String() string { return time.Duration(d).String() }
 // MarshalText gives the form that time.ParseDuration reads.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// UnmarshalText refuses a negative time.
+// UnmarshalText also reads whole days, as in 7d, and refuses a negative time.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := time.ParseDuration(string(text))
+	if digits, inDays := strings.CutSuffix(string(text), "d"); inDays {
+		var days uint64
+		days, err = strconv.ParseUint(digits, 10, 16)
+		parsed = time.Duration(days) * 24 * time.Hour
+	}
 	if err != nil || parsed < 0 {
-		return errors.New("times read like 30s, 10m or 24h")
+		return errors.New("times read like 30s, 10m, 24h or 7d")
 	}
 	*d = Duration(parsed)
 	return nil
