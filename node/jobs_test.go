@@ -3,6 +3,7 @@ package node_test
 import (
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/api"
@@ -145,6 +147,21 @@ func TestPeersWithLittleMemoryShuffleThroughDisk(t *testing.T) {
 	same(t, sortedLines(text), peers[0].cat("/out"))
 }
 
+func TestAJobReadsTheDataFilesThatAGlobMatches(t *testing.T) {
+	t.Parallel()
+	p := cluster(t, 1)[0]
+	for _, path := range []string{"/logs/a/1.log", "/logs/a/2.txt", "/logs/b/_3.log", "/logs/b/4.log/part", "/logs/b/4.log/_SUCCESS", "/logs/5.log"} {
+		p.put(path, path+"\n", 0)
+	}
+	p.run(jobs.Spec{Job: "sort", Inputs: []string{"/logs/*/*.log"}, Output: "/out"})
+	require.Equal(t, "/logs/a/1.log\n/logs/b/4.log/part\n", p.cat("/out"))
+
+	_, err := p.Submit(t.Context(), jobs.Spec{Job: "sort", Inputs: []string{"/logs/*.csv"}})
+	require.ErrorContains(t, err, "nothing matches shoal:/logs/*.csv")
+	_, err = p.Submit(t.Context(), jobs.Spec{Job: "sort", Inputs: []string{"/*/a"}, Output: "/logs", Force: true})
+	require.ErrorContains(t, err, "destroy the job's own input")
+}
+
 func TestBadJobsAreRefusedBeforeAnyWork(t *testing.T) {
 	t.Parallel()
 	p := cluster(t, 1)[0]
@@ -242,15 +259,37 @@ func TestAnyPeerCanCancelAJob(t *testing.T) {
 	require.True(t, fault.Is(err, fault.NotFound), err)
 }
 
+// crash cuts the peer off. It restarts with its index as it was at that moment.
+func (p *testPeer) crash() (restart func()) {
+	index := p.t.TempDir()
+	require.NoError(p.t, p.node.Peers.Ledger().DB().Update(func(*db.Tx) error { // no other update runs meanwhile
+		entries, err := os.ReadDir(p.home.Index())
+		for _, entry := range entries {
+			if entry.Name() != "LOCK" { // which Windows will not let anyone read
+				data, failure := os.ReadFile(filepath.Join(p.home.Index(), entry.Name()))
+				err = errors.Join(err, failure, os.WriteFile(filepath.Join(index, entry.Name()), data, 0o600))
+			}
+		}
+		return err
+	}))
+	require.NoError(p.t, p.node.Peers.Close())
+	p.stop()
+	return func() {
+		require.NoError(p.t, os.RemoveAll(p.home.Index()))
+		require.NoError(p.t, os.Rename(index, p.home.Index()))
+		p.restart()
+	}
+}
+
 func TestLosingTheCoordinatorIsReportedNotWaitedOut(t *testing.T) {
 	t.Parallel()
 	status, _, coordinator, others := longJob(t, cluster(t, 3))
-	require.NoError(t, coordinator.node.Peers.Close())
+	restart := coordinator.crash()
 	status = others[0].wait(status.ID)
 	require.Equal(t, jobs.Failed, status.State)
 	require.Contains(t, status.Error, "out of reach")
 
-	coordinator.restart()
+	restart()
 	others[1].sees(3)
 	require.Contains(t, others[1].wait(status.ID).Error, "its coordinator was restarted")
 	require.Equal(t, []string{"/in"}, others[1].paths("/"))

@@ -186,3 +186,46 @@ func TestARecordCannotNameItsWayOut(t *testing.T) {
 		require.ErrorContains(t, tree.ledger.Add(records...), "malformed")
 	}
 }
+
+func TestAHugeDraftMovesToTheDiskAndComesBackWhole(t *testing.T) {
+	const files = 10 * entriesPerCut
+	tree := newTree(t)
+	staged := func() (pages int) {
+		require.NoError(t, tree.db.View(func(tx *db.Tx) error {
+			pages = len(slices.Collect(stagedTable.Keys(tx, nil)))
+			return nil
+		}))
+		return pages
+	}
+	name := func(i int) string { return fmt.Sprintf("/big/%0100d", i) }
+	var unfilled []func()
+	d := tree.NewDraft()
+	d.Settle = func() {
+		for _, fill := range unfilled {
+			fill()
+		}
+		unfilled = nil
+	}
+	want := make([]string, files)
+	for i := range files {
+		f := new(File)
+		_, err := d.AddFile(name(i), f, Refuse)
+		require.NoError(t, err)
+		unfilled, want[i] = append(unfilled, func() { *f = *sized(1 + i%7) }), fmt.Sprint(name(i), " ", 1+i%7)
+	}
+	require.GreaterOrEqual(t, staged(), pagesInMemory)
+	require.LessOrEqual(t, len(d.Entries), entriesPerCut)
+	require.ErrorContains(t, addFile(d, name(0), 1, ToTrash), "would both be")
+
+	d.Settle()
+	records := signed(t, d)
+	require.Greater(t, len(records), staged())
+	d.Discard()
+	require.Zero(t, staged())
+	require.NoError(t, tree.ledger.Add(records...))
+	live, _ := contents(t, tree)
+	require.Len(t, live, files+1)
+	for i, node := range live[1:] {
+		require.Equal(t, want[i], fmt.Sprint(node.Path, " ", node.Size()))
+	}
+}

@@ -89,3 +89,20 @@ func TestAFileCutByAnotherRuleIsOneSplit(t *testing.T) {
 	require.Greater(t, len(m.Blocks), 5)
 	require.Len(t, m.Splits(Lines), 1)
 }
+
+func TestAPrefixKeepsOnlyItsOwnMarksAndSharesNothing(t *testing.T) {
+	manifest := func() Manifest {
+		return Manifest{Rule: Lines, Blocks: []block.Ref{{Size: 1}, {Size: 2}, {Size: 3}, {Size: 4}}, MidRecord: []int{0, 2}}
+	}
+	whole := manifest()
+	for _, c := range []struct {
+		blocks    int
+		midRecord bool
+		marks     []int
+	}{{1, false, []int{}}, {1, true, []int{0}}, {2, false, []int{0}}, {2, true, []int{0, 1}}, {3, false, []int{0}}, {4, true, []int{0, 2, 3}}} {
+		prefix := whole.Prefix(c.blocks, c.midRecord)
+		require.Equal(t, Manifest{Rule: Lines, Blocks: whole.Blocks[:c.blocks], MidRecord: c.marks}, prefix)
+		prefix.Blocks = append(prefix.Blocks, block.Ref{Size: 9})
+		require.Equal(t, manifest(), whole)
+	}
+}

@@ -1,6 +1,7 @@
 package member
 
 import (
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -121,6 +122,25 @@ func TestNearestIsKademliasOrderAmongTrustedPeers(t *testing.T) {
 	for i := range 20 {
 		key := strconv.Itoa(i)
 		require.Equal(t, kbucket.SortClosestPeers(trusted, kbucket.ConvertKey(key))[:5], view.Trusted().Nearest(key, 5))
+	}
+}
+
+func TestRankedIsKademliasOrderAtEverySize(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	var view View
+	for range 100 {
+		keys := []string{strconv.Itoa(random.Int()), strconv.Itoa(random.Int())}
+		for _, p := range view.Peers()[:min(1, len(view.Peers()))] {
+			keys = append(keys, string(p.ID)) // at no distance
+		}
+		for _, key := range keys {
+			ranked := []peer.ID{}
+			for p := range view.Ranked(PositionOf(key)) {
+				ranked = append(ranked, p.ID)
+			}
+			require.Equal(t, kbucket.SortClosestPeers(view.IDs(), kbucket.ConvertKey(key)), ranked)
+		}
+		view = view.With(Peer{ID: peer.ID(strconv.Itoa(random.Int()))})
 	}
 }
 

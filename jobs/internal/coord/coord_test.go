@@ -48,6 +48,7 @@ type model struct {
 	random *rand.Rand
 	live   map[peer.ID]*modelWorker
 	trace  []Order
+	zones  map[peer.ID]string
 }
 
 func workerID(i int) peer.ID { return peer.ID(fmt.Sprint("w", i)) }
@@ -77,7 +78,7 @@ func newModel(t *testing.T, seed uint64, p plan.Plan, workers int, holders func(
 
 func (m *model) arrive(id peer.ID) Event {
 	m.live[id] = &modelWorker{outputs: map[taskID]bool{}, holders: map[taskID]peer.ID{}, gathered: map[taskID]bool{}}
-	return Event{Kind: Joined, Worker: id, Slots: 1}
+	return Event{Kind: Joined, Worker: id, Slots: 1, Zone: m.zones[id]}
 }
 
 func (m *model) obey(orders []Order) {
