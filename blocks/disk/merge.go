@@ -12,7 +12,16 @@ import (
 // Merge moves what is in one folder into another, as cp -r would leave it. It follows
 // no link, so nothing lands elsewhere, and it moves nothing if anything is in the way.
 func Merge(from, to string) error {
-	if err := merge(from, to, func(string, string, fs.FileInfo) error { return nil }); err != nil {
+	tried := map[string]bool{}
+	err := merge(from, to, func(from, to string, _ fs.FileInfo) error {
+		folder := filepath.Dir(to)
+		if tried[folder] {
+			return nil
+		}
+		tried[folder] = true
+		return Unwritable(folder, tryMove(from, to))
+	})
+	if err != nil {
 		return err
 	}
 	return merge(from, to, func(from, to string, old fs.FileInfo) error {
@@ -26,6 +35,17 @@ func Merge(from, to string) error {
 		}
 		return os.Rename(from, to)
 	})
+}
+
+// tryMove moves a stand-in, which finds a folder that is read-only or on another disk.
+func tryMove(from, to string) error {
+	from, to = hiddenBeside(from), hiddenBeside(to)
+	if err := os.WriteFile(from, nil, 0o600); err != nil {
+		return err
+	} else if err := os.Rename(from, to); err != nil {
+		return errors.Join(err, os.Remove(from))
+	}
+	return os.Remove(to)
 }
 
 func merge(from, to string, move func(from, to string, old fs.FileInfo) error) error {
@@ -46,6 +66,7 @@ func merge(from, to string, move func(from, to string, old fs.FileInfo) error) e
 		default:
 			err = fmt.Errorf("%s is a link or a device, and is not written through; remove it, or choose another name", to)
 		}
+		err = Unwritable(to, err)
 	}
 	return err
 }

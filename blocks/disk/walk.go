@@ -8,7 +8,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"syscall"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -33,12 +32,8 @@ func Walk(root string, skip func(name string) bool, visit func(local, relative s
 	walk = func(local, relative string, above []fs.FileInfo) error {
 		info, err := os.Stat(local)
 		switch {
-		case errors.Is(err, syscall.ELOOP):
-			return fmt.Errorf("the link %s leads round in a loop; remove it, or name just the files", local)
-		case errors.Is(err, fs.ErrNotExist):
-			return fmt.Errorf("%s has vanished, or is a link to nothing; remove the link, or try again", local)
 		case err != nil:
-			return err
+			return Unreadable(local, err)
 		case info.Mode().IsRegular():
 			return visit(local, relative, info)
 		case !info.IsDir():
@@ -47,9 +42,10 @@ func Walk(root string, skip func(name string) bool, visit func(local, relative s
 			return fmt.Errorf("the link %s leads back to a folder that contains it; remove it, or name just the files", local)
 		}
 		entries, err := os.ReadDir(local)
-		if err == nil {
-			err = visit(local, relative, info)
+		if err != nil {
+			return Unreadable(local, err)
 		}
+		err = visit(local, relative, info)
 		for _, entry := range entries {
 			if err == nil && (skip == nil || !skip(entry.Name())) {
 				err = walk(filepath.Join(local, entry.Name()), path.Join(relative, entry.Name()), append(above, info))

@@ -99,7 +99,7 @@ func (c *child) lastWords() error {
 	if why, ours := strings.CutPrefix(last[strings.LastIndexByte(last, '\n')+1:], "shoal: "); ours && err == nil {
 		return errors.New(why)
 	}
-	return fmt.Errorf("the peer stopped at once; see %s", c.home.Log())
+	return fmt.Errorf("the peer stopped at once; see %s, or, if its disk is too full for that, run 'shoal up' without --detach", c.home.Log())
 }
 
 func (c *child) kill() {

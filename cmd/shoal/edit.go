@@ -16,6 +16,11 @@ import (
 // edits makes a command of one write, which is reported with the given verb.
 func (a *app) edits(command *cobra.Command, verb string, write func(context.Context, *client.Client, []string) (blocks.Written, error)) *cobra.Command {
 	command.RunE = a.withClient(func(_ *cobra.Command, c *client.Client, args []string) error {
+		for _, path := range args {
+			if _, err := names.Clean(path); err != nil { // JSON would turn bytes that are not UTF-8 into another name
+				return err
+			}
+		}
 		written, err := write(command.Context(), c, args)
 		if err != nil {
 			return err
@@ -97,8 +102,8 @@ func (a *app) trashCommand() *cobra.Command {
 			paths = []string{names.Root}
 		}
 		if !*empty {
-			return printList(a, func(print func(api.Trashed) error) error {
-				return c.Trash(command.Context(), client.Glob(paths...), print)
+			return printList(a, func(show func(api.Trashed) error) error {
+				return c.Trash(command.Context(), client.Glob(paths...), show)
 			}, func(item api.Trashed) string { return entryLine(item.Entry, item.Removed) })
 		}
 		written, err := c.EmptyTrash(command.Context(), client.Glob(paths...))

@@ -15,16 +15,17 @@ import (
 func (a *app) lsCommand() *cobra.Command {
 	command := a.reports(&cobra.Command{Use: "ls [PATH...]", Short: "List files and folders"})
 	recursive := command.Flags().BoolP("recursive", "R", false, "list everything below")
+	command.Flags().BoolP("long", "l", false, "accepted, as sizes and times are always shown")
 	command.RunE = a.withClient(func(_ *cobra.Command, c *client.Client, paths []string) error {
 		depth := api.Children
 		if *recursive {
 			depth = api.Recursive
 		}
-		return printList(a, func(print func(api.Entry) error) error {
-			return c.Each(command.Context(), client.Glob(paths...), depth, print)
+		return printList(a, func(show func(api.Entry) error) error {
+			return c.Each(command.Context(), client.Glob(paths...), depth, show)
 		}, func(entry api.Entry) string { return entryLine(entry, entry.Written) })
 	})
-	return command
+	return acceptHumanFlag(command)
 }
 
 func entryLine(entry api.Entry, when time.Time) string {

@@ -80,6 +80,13 @@ func durationFlag(value **home.Duration) optionalFlag[home.Duration] {
 	return optionalFlag[home.Duration]{value, "time", func(text string, into *home.Duration) error { return into.UnmarshalText([]byte(text)) }}
 }
 
+// acceptHumanFlag takes -h as Unix does, and not as a call for help.
+func acceptHumanFlag(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolP("human-readable", "h", false, "accepted, as sizes are always shown so")
+	command.Flags().Bool("help", false, "help for "+command.Name())
+	return command
+}
+
 const hugeSize = math.MaxInt64 / 2
 
 func memoryFlag(command *cobra.Command, value *int64, usage string) {

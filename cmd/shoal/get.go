@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,14 @@ func (a *app) getCommand() *cobra.Command {
 		Use:   "get PATH... LOCAL",
 		Short: "Copy files and folders out of the cluster, as cp -r would",
 		Long: `Copy files and folders out of the cluster, as cp -r would. Nothing shows under its
-name until all has arrived.`,
+name until all has arrived. A LOCAL of - is stdout.`,
 		Example: "  shoal get /counts counts\n  shoal get '/logs/*.csv' .",
-		Args:    arguments(2, unlimited),
+		Args: cobra.MatchAll(arguments(2, unlimited), func(_ *cobra.Command, args []string) error {
+			if target := args[len(args)-1]; target == "" || strings.HasPrefix(target, names.Scheme) {
+				return usagef("%q is not a place on this machine; name one, or copy within the cluster with 'shoal cp'", target)
+			}
+			return nil
+		}),
 		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
 			return get(command.Context(), c, args[:len(args)-1], args[len(args)-1])
 		}),
@@ -45,15 +51,19 @@ type download struct {
 }
 
 func get(ctx context.Context, c *client.Client, sources []string, target string) error {
+	if isStdout(target) {
+		return c.Cat(ctx, os.Stdout, client.Glob(sources...))
+	}
 	bars := newProgress()
 	defer bars.finish()
 	var total int64
 	if bars != nil { // reading says what is wrong, if anything is
 		_ = c.Use(ctx, client.Glob(sources...), true, func(use api.Use) error { total += use.Size; return nil })
 	}
-	d := download{folder: target, folders: map[string]bool{".": true}, progress: bars.counter("get", total), buffer: make([]byte, copyBytes)}
+	d := download{folders: map[string]bool{".": true}, progress: bars.counter("get", total), buffer: make([]byte, copyBytes)}
 	switch info, err := os.Stat(target); {
 	case err == nil && info.IsDir() || strings.HasSuffix(filepath.ToSlash(target), "/"):
+		d.folder = filepath.Clean(target)
 	case err == nil && !info.Mode().IsRegular(): // such as /dev/null
 		return catTo(ctx, c, sources, target)
 	default:
@@ -69,10 +79,17 @@ func get(ctx context.Context, c *client.Client, sources []string, target string)
 	return disk.Merge(d.hidden, d.folder)
 }
 
+// isStdout also knows /dev/stdout when that leads to a file, which must not be replaced.
+func isStdout(name string) bool {
+	named, _ := os.Stat(name) // what is missing is not the same as anything
+	stdout, _ := os.Stdout.Stat()
+	return name == streamName || os.SameFile(named, stdout)
+}
+
 func catTo(ctx context.Context, c *client.Client, sources []string, device string) error {
 	f, err := os.OpenFile(device, os.O_WRONLY, 0)
 	if err != nil {
-		return err
+		return disk.Unwritable(device, err)
 	}
 	return errors.Join(c.Cat(ctx, f, client.Glob(sources...)), f.Close())
 }
@@ -93,7 +110,7 @@ func (d *download) receive(it client.Item) error {
 	} else if !d.folders[name] {
 		d.folders[name], err = true, os.Mkdir(filepath.Join(d.hidden, name), 0o777)
 	}
-	switch failure, local := errors.AsType[*fs.PathError](err); {
+	switch _, local := errors.AsType[*fs.PathError](err); {
 	case !local:
 		return err
 	case errors.Is(err, fs.ErrExist):
@@ -101,7 +118,7 @@ func (d *download) receive(it client.Item) error {
 	case errors.Is(err, syscall.ENAMETOOLONG) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EILSEQ):
 		return errCannotHold(it.Path)
 	default:
-		return fmt.Errorf("cannot write %s: %w", filepath.Join(d.folder, name), failure.Err)
+		return disk.Unwritable(filepath.Join(d.folder, name), err)
 	}
 }
 
@@ -123,10 +140,7 @@ func (d *download) begin(source string) (err error) {
 			d.hidden, err = os.MkdirTemp(d.folder, ".shoal-")
 		}
 	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot write in %s: %w", d.folder, failure.Err)
-	}
-	return err
+	return disk.Unwritable(d.folder, err)
 }
 
 func (d *download) write(name string, content io.Reader) error {
@@ -135,5 +149,5 @@ func (d *download) write(name string, content io.Reader) error {
 		return err
 	}
 	_, err = io.CopyBuffer(io.MultiWriter(f, d.progress), content, d.buffer)
-	return errors.Join(err, f.Close())
+	return cmp.Or(err, f.Close())
 }

@@ -17,15 +17,15 @@ func (a *app) duCommand() *cobra.Command {
 	command := a.reports(&cobra.Command{Use: "du [PATH...]", Short: "Show the size of each folder's files, counting one plain copy"})
 	summary := command.Flags().BoolP("summarize", "s", false, "show only each PATH's total")
 	command.RunE = a.withClient(func(_ *cobra.Command, c *client.Client, paths []string) error {
-		return printList(a, func(print func(api.Use) error) error {
-			return c.Use(command.Context(), client.Glob(paths...), *summary, print)
+		return printList(a, func(show func(api.Use) error) error {
+			return c.Use(command.Context(), client.Glob(paths...), *summary, show)
 		}, func(use api.Use) string { return fmt.Sprintf("%7s  %s", sizeText(use.Size), use.Path) })
 	})
-	return command
+	return acceptHumanFlag(command)
 }
 
 func (a *app) dfCommand() *cobra.Command {
-	return a.reports(&cobra.Command{
+	return acceptHumanFlag(a.reports(&cobra.Command{
 		Use:   "df",
 		Short: "Show the room for blocks on the live peers",
 		Args:  arguments(0, 0),
@@ -47,7 +47,7 @@ func (a *app) dfCommand() *cobra.Command {
 			add("total", "", room.Space)
 			return rows.print()
 		}),
-	})
+	}))
 }
 
 func (a *app) fsckCommand() *cobra.Command {

@@ -3,7 +3,6 @@ package main
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -31,10 +30,13 @@ type item struct {
 func appendItems(items []item, source, destination string, prepare func(*item)) ([]item, error) {
 	err := disk.Walk(source, nil, func(local, relative string, info fs.FileInfo) error {
 		clean, err := names.Clean(path.Join(destination, relative))
+		if err != nil {
+			return fmt.Errorf("cannot store %q: %w", local, err)
+		}
 		if items = append(items, item{local: local, path: clean, info: info}); prepare != nil {
 			prepare(&items[len(items)-1])
 		}
-		return err
+		return nil
 	})
 	return items, err
 }
@@ -93,19 +95,14 @@ func (s sender) sendFile(archive *tar.Writer, it item, content *io.SectionReader
 // read takes a growing file at the size that it has when opened.
 func (it item) read(fn func(*os.File, *io.SectionReader) error) error {
 	f, err := os.Open(it.local)
-	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s vanished before it could be read; try again", it.local)
-	} else if err == nil {
+	if err == nil {
 		defer closeInput(f)
 		var info fs.FileInfo
 		if info, err = f.Stat(); err == nil {
 			err = fn(f, io.NewSectionReader(f, 0, info.Size()))
 		}
 	}
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return fmt.Errorf("cannot read %s: %w; make it readable, or leave it out", it.local, failure.Err)
-	}
-	return err
+	return disk.Unreadable(it.local, err)
 }
 
 func closeInput(f io.Closer) { _ = f.Close() } // it was only read

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"syscall"
 )
@@ -20,6 +21,12 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// isFullDisk reports whether err is the system's bare word for it, with no next step yet.
+func isFullDisk(err error) bool {
+	_, bare := errors.AsType[*fs.PathError](err)
+	return bare && errors.Is(err, syscall.ENOSPC)
+}
+
 func main() {
 	ctx := untilSignal()
 	command, err := newRoot().ExecuteContextC(ctx)
@@ -32,6 +39,8 @@ func main() {
 		os.Exit(exitUsage)
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		notef("%v", context.Cause(ctx))
+	case isFullDisk(err):
+		notef("%v; free some room on that disk", err)
 	default:
 		notef("%v", err)
 	}

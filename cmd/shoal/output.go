@@ -2,9 +2,11 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -29,12 +31,14 @@ func printable(text string) string {
 	return quoted[1 : len(quoted)-1]
 }
 
-func printJSON[T any](value T) error {
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
+func jsonEncoder(w io.Writer, margin string) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent(margin, "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	return encoder
 }
+
+func printJSON[T any](value T) error { return jsonEncoder(os.Stdout, "").Encode(value) }
 
 // reportJSON prints a result only if --json asks for it.
 func reportJSON[T any](a *app, value T) error {
@@ -45,22 +49,25 @@ func reportJSON[T any](a *app, value T) error {
 }
 
 // printList prints items as they come: as a JSON list, or a line each.
-func printList[T any](a *app, each func(print func(T) error) error, line func(T) string) error {
-	out, opening := bufio.NewWriter(os.Stdout), "["
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
+func printList[T any](a *app, each func(show func(T) error) error, line func(T) string) error {
+	var encoded bytes.Buffer
+	out, encoder := bufio.NewWriter(os.Stdout), jsonEncoder(&encoded, "  ")
+	before, end := "[", "[]\n"
 	err := each(func(item T) error {
 		if !a.json {
 			_, err := fmt.Fprintln(out, printable(line(item)))
 			return err
 		}
-		_, _ = out.WriteString(opening) // a failed write fails the later ones too
-		opening = ","
-		return encoder.Encode(item)
+		encoded.Reset()
+		if err := encoder.Encode(item); err != nil {
+			return err
+		}
+		_, err := fmt.Fprintf(out, "%s\n  %s", before, bytes.TrimSpace(encoded.Bytes()))
+		before, end = ",", "\n]\n"
+		return err
 	})
 	if a.json && err == nil {
-		_, _ = out.WriteString(strings.Trim(opening, ",") + "]\n")
+		_, _ = out.WriteString(end) // Flush reports a failure
 	}
 	return cmp.Or(err, out.Flush())
 }

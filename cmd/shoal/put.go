@@ -2,11 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,7 +22,8 @@ import (
 	"github.com/shoalmr/shoal/node/client"
 )
 
-const stdinName = "-"
+// streamName stands for stdin or stdout.
+const streamName = "-"
 
 func (a *app) putCommand() *cobra.Command {
 	command := a.reports(&cobra.Command{
@@ -29,7 +32,15 @@ func (a *app) putCommand() *cobra.Command {
 		Long: `Store files and folders in the cluster, as cp -r would, making PATH's parents.
 All of them appear at once, or none does.`,
 		Example: "  shoal put books /books\n  dmesg | shoal put - /logs/boot",
-		Args:    arguments(2, unlimited),
+		Args: cobra.MatchAll(arguments(2, unlimited), func(_ *cobra.Command, args []string) error {
+			switch sources := args[:len(args)-1]; {
+			case slices.Contains(sources, ""):
+				return usagef("the name of a local file is empty")
+			case slices.Contains(sources, streamName) && len(sources) > 1:
+				return usagef("stdin has no name, so store it with a put of its own")
+			}
+			return nil
+		}),
 	})
 	options := storageFlags(command)
 	force := command.Flags().BoolP("force", "f", false, "replace files that exist; the old ones go to the trash")
@@ -52,7 +63,12 @@ func storageFlags(command *cobra.Command) func() client.PutOptions {
 	var blockSize int64
 	copiesFlag(command, &options.Copies)
 	command.Flags().Var(sizeFlag{&blockSize, 1, split.DefaultBlockSize}, "block-size", "usual size of a block (default 8MiB)")
-	command.Flags().StringVar(&options.Zone, "zone", "", "keep every copy, and so the maps, in the zone with this `name`")
+	command.Flags().Func("zone", "keep every copy, and so the maps, in the zone with this `name`", func(text string) error {
+		if text == "" { // as from an unset variable, which must not let the data out of its zone
+			return errors.New("name one of the zones that 'shoal peers' shows")
+		}
+		return parseZone(text, &options.Zone)
+	})
 	return func() client.PutOptions {
 		options.BlockSize = int(blockSize)
 		return options
@@ -92,8 +108,8 @@ func (r putRequest) run(ctx context.Context, patterns []string, target string) (
 	} else if found && existing.Dir {
 		into = true
 	}
-	if len(patterns) == 1 && isStream(patterns[0]) {
-		if into && patterns[0] == stdinName {
+	if len(patterns) == 1 && (isStream(patterns[0]) || !r.unpack && seemsEmpty(patterns[0])) {
+		if into && patterns[0] == streamName {
 			return blocks.Written{}, usagef("stdin has no name, so give the whole path of the new file")
 		} else if into {
 			target = path.Join(target, filepath.Base(patterns[0]))
@@ -141,17 +157,24 @@ func lookUp(ctx context.Context, c *client.Client, path string) (entry api.Entry
 	return entries[0], true, nil
 }
 
+// seemsEmpty reports whether a file has no size, which those in /proc have until read.
+func seemsEmpty(name string) bool {
+	info, err := os.Stat(name)
+	return err == nil && info.Mode().IsRegular() && info.Size() == 0
+}
+
 // isStream reports whether a name is of something that can be read only once.
 func isStream(name string) bool {
 	info, err := os.Stat(name)
-	return name == stdinName || err == nil && !info.IsDir() && !info.Mode().IsRegular()
+	return name == streamName || err == nil && !info.IsDir() && !info.Mode().IsRegular()
 }
 
 func openStream(name string) (*os.File, error) {
-	if name == stdinName {
+	if name == streamName {
 		return os.Stdin, nil
 	}
-	return os.Open(name)
+	f, err := os.Open(name)
+	return f, disk.Unreadable(name, err)
 }
 
 func (r putRequest) putStream(ctx context.Context, source, target string) (blocks.Written, error) {

@@ -1,10 +1,16 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
+	"crypto/rand"
 	"errors"
+	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,6 +41,11 @@ func TestScripts(t *testing.T) {
 			"capture": capture,
 			"peer":    startPeer,
 			"entries": entries,
+			"await":   await,
+			"append":  appendText,
+			"noise":   noise,
+			"prints":  prints,
+			"gzip":    gzipFile,
 		},
 	})
 }
@@ -55,10 +66,64 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
 }
 
-// peer HOME FLAG... starts a peer on loopback.
+// peer HOME FLAG... starts a peer on loopback, which may use a disk that is nearly full.
 func startPeer(ts *testscript.TestScript, _ bool, args []string) {
-	up := []string{"up", "--detach", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--name", args[0], "--home"}
+	up := []string{"up", "--detach", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0", "--disk", "1TB", "--name", args[0], "--home"}
 	ts.Check(ts.Exec("shoal", append(up, args...)...))
+}
+
+// await PATTERN ARG... runs shoal until its output matches, whatever its exit code.
+func await(ts *testscript.TestScript, _ bool, args []string) {
+	pattern := regexp.MustCompile("(?m)" + args[0])
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		if _ = ts.Exec("shoal", args[1:]...); pattern.MatchString(ts.ReadFile("stdout")) {
+			return
+		}
+	}
+	ts.Fatalf("the output never matched")
+}
+
+var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\d  `)
+
+// prints TEXT checks all of the last command's output, apart from the times in listings.
+func prints(ts *testscript.TestScript, _ bool, args []string) {
+	if got, want := timestamp.ReplaceAllString(ts.ReadFile("stdout"), ""), unescape(ts, args[0]); got != want {
+		ts.Fatalf("got %q, want %q", got, want)
+	}
+}
+
+// append FILE TEXT adds to a file, which it makes if need be.
+func appendText(ts *testscript.TestScript, _ bool, args []string) {
+	old, _ := os.ReadFile(ts.MkAbs(args[0]))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), append(old, unescape(ts, args[1])...), 0o666))
+}
+
+// unescape reads a text as Go would between quotes.
+func unescape(ts *testscript.TestScript, text string) string {
+	text, err := strconv.Unquote(`"` + strings.ReplaceAll(text, `"`, `\"`) + `"`)
+	ts.Check(err)
+	return text
+}
+
+// noise FILE BYTES writes a file that neither compresses nor equals another.
+func noise(ts *testscript.TestScript, _ bool, args []string) {
+	size, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), randomBytes(size), 0o666))
+}
+
+func randomBytes(size int) []byte {
+	data := make([]byte, size)
+	rand.Read(data)
+	return data
+}
+
+// gzip FILE writes FILE.gz.
+func gzipFile(ts *testscript.TestScript, _ bool, args []string) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	_, err := io.WriteString(w, ts.ReadFile(args[0]))
+	ts.Check(errors.Join(err, w.Close(), os.WriteFile(ts.MkAbs(args[0]+".gz"), packed.Bytes(), 0o666)))
 }
 
 // entries FOLDER NAME... checks all that a folder holds, hidden names too.

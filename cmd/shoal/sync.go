@@ -4,8 +4,10 @@ import (
 	"archive/tar"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -48,7 +50,8 @@ func (a *app) syncCommand() *cobra.Command {
 		Use:   "sync FOLDER PATH",
 		Short: "Make a folder in the cluster hold what a local one does",
 		Long: `Make PATH hold FOLDER's contents, sending only what has changed. If it breaks off,
-run it again: it goes on from there. Files that it replaces or removes go to the trash.`,
+run it again: it goes on from there. Files that it replaces or removes go to the trash.
+A stored file keeps its copies and zone unless flags change them; a new one has only the flags.`,
 		Example: "  shoal sync /var/log/nginx /logs/web",
 		Args:    arguments(2, 2),
 	})
@@ -78,7 +81,7 @@ run it again: it goes on from there. Files that it replaces or removes go to the
 }
 
 func (s *syncer) run(ctx context.Context, folder, target string) error {
-	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+	if info, err := os.Stat(folder); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
 		return fmt.Errorf("%s is not a folder on this machine; check the name, and store a single file with 'shoal put'", folder)
 	}
 	items, err := appendItems(nil, folder, target, nil)
@@ -203,12 +206,13 @@ func (s *syncer) update(ctx context.Context, archive *tar.Writer, it item, store
 			return nil
 		}
 		shared, err := sharedBlocks(ctx, content, stored, s.sender.buffer)
-		if err != nil {
+		switch {
+		case err != nil:
 			return err
-		} else if samePolicy && shared == len(stored.Blocks) && content.Size() == stored.Size {
+		case samePolicy && shared == len(stored.Blocks) && content.Size() == stored.Size:
 			s.seen.add(mark)
 			return nil
-		} else if !keep || !sameZone {
+		case !keep || !sameZone:
 			shared = 0
 		}
 		rest, records, err := afterKept(content, stored, shared)

@@ -34,25 +34,9 @@ func sharedBlocks(ctx context.Context, content *io.SectionReader, stored api.Sta
 
 // afterKept returns what must be sent of a file that starts with some stored blocks,
 // and the records that keep those.
-//
-// Each append leaves a short block. They are cut again whenever that at most doubles
-// what is sent, or costs a hundredth of the file, so they never grow many.
 func afterKept(content *io.SectionReader, stored api.Stat, shared int) (*io.SectionReader, map[string]string, error) {
-	var kept int64
-	for _, b := range stored.Blocks[:shared] {
-		kept += int64(b.Size)
-	}
-	allowance := content.Size() - kept
-	if allowance > 0 {
-		allowance = max(allowance, content.Size()/100)
-	}
-	for ; shared > 0; shared-- {
-		size := int64(stored.Blocks[shared-1].Size)
-		if size > allowance || size >= int64(stored.BlockSize)*3/4 {
-			break
-		}
-		kept, allowance = kept-size, allowance-size
-	}
+	shared = worthKeeping(stored.Blocks[:shared], stored.BlockSize, content.Size())
+	kept := sizeOf(stored.Blocks[:shared])
 	rest := io.NewSectionReader(content, kept, content.Size()-kept)
 	if shared == 0 {
 		return rest, nil, nil
@@ -60,6 +44,37 @@ func afterKept(content *io.SectionReader, stored api.Stat, shared int) (*io.Sect
 	var last [1]byte
 	_, err := content.ReadAt(last[:], kept-1)
 	return rest, map[string]string{api.KeepRecord: fmt.Sprint(stored.Version, " ", shared, " ", last[0] != '\n')}, err
+}
+
+// worthKeeping returns how many of the blocks that a file starts with need no new cut.
+//
+// Each append leaves a short block, and each block is a map task. So the last ones are
+// cut again when that at most doubles what is sent, or costs a hundredth of the file.
+// Those that pile up even so are all cut again, at an append too small to be a burden.
+func worthKeeping(shared []api.Block, blockSize int, fileSize int64) int {
+	const mostShortBlocks = 32
+	added, full := fileSize-sizeOf(shared), len(shared)
+	if added == 0 {
+		return len(shared)
+	}
+	for full > 0 && shared[full-1].Size < blockSize*3/4 {
+		full--
+	}
+	if short := shared[full:]; added < fileSize/200 && (len(short) >= mostShortBlocks || sizeOf(short) >= int64(blockSize)) {
+		return full
+	}
+	n := len(shared)
+	for allowance := max(added, fileSize/100); n > full && int64(shared[n-1].Size) <= allowance; n-- {
+		allowance -= int64(shared[n-1].Size)
+	}
+	return n
+}
+
+func sizeOf(blocks []api.Block) (total int64) {
+	for _, b := range blocks {
+		total += int64(b.Size)
+	}
+	return total
 }
 
 // seenMark says that a local file, in one state, equals a stored version.
