@@ -199,7 +199,7 @@ func errNowhere(policy place.Policy, full bool) error {
 		peers = fmt.Sprintf("no live peer in the zone %q", policy.Zone)
 	}
 	if full {
-		return fault.Errorf(fault.Full, "%s has room for this; see 'shoal df', and add a peer, raise a peer's --disk, or free room with 'shoal rm --skip-trash' or 'shoal trash --empty'", peers)
+		return fault.Errorf(fault.Full, "%s has room for this; see 'shoal df', and add a peer, give one more room or a higher --disk, or free some with 'shoal rm --skip-trash' or 'shoal trash --empty'", peers)
 	}
 	return fault.Errorf(fault.Unavailable, "%s stores blocks; see 'shoal peers'", peers)
 }

@@ -1,6 +1,7 @@
 package simnet_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -309,6 +310,10 @@ func TestF10AFullDiskIsGoneRoundAndCanBeFreed(t *testing.T) {
 		require.Equal(t, before, c.blockBytes())
 		c.reads(p[2], "/large", large)
 
+		p[3].Stop()
+		p[3].Disk.Fill() // it has taken the room that was set aside, too
+		p[3].Start()
+		c.AwaitMeeting()
 		c.did(tryRemove(p[3], "/large", true))
 		time.Sleep(time.Second)
 		require.Less(t, c.blockBytes(), before-4*int64(len(large)))
@@ -368,11 +373,10 @@ func TestF11PowerFailsAtEachStepOfAWrite(t *testing.T) {
 	}
 }
 
+// A crowd of 200 takes two minutes and 5 GB.
+var crowd = flag.Int("crowd", 20, "how many peers join at once")
+
 func TestF12ACrowdJoinsAtOnce(t *testing.T) {
-	crowd := 200
-	if testing.Short() {
-		crowd = 20
-	}
 	simulate(t, 0, func(c cluster, _ []*simnet.Peer) {
 		const moveRate = 2000
 		c.Pace.BalanceRate = moveRate
@@ -383,7 +387,7 @@ func TestF12ACrowdJoinsAtOnce(t *testing.T) {
 
 		start, before := time.Now(), c.blockBytes()
 		var joins sync.WaitGroup
-		for range crowd {
+		for range *crowd {
 			joins.Go(func() {
 				_, err := c.Join(member.Member, home.Settings{})
 				assert.NoError(t, err)

@@ -162,7 +162,7 @@ func (s *Store) adopt(id packID, holds []block.Hold) (taken int, err error) {
 	err = s.update(func(l lookup) {
 		l.setWrite(Write{ID: holds[0].Write, Owner: holds[0].Owner, Renewed: s.config.DB.Uptime(), Open: true})
 		positions := l.enter(id, size, items, func(e *entry, found bool) bool {
-			take := sound[e.Ref] && !(found && l.intact(*e))
+			take := sound[e.Ref] && (!found || !l.intact(*e))
 			l.hold(e, holds)
 			return take
 		})

@@ -62,6 +62,10 @@ func Open(config Config) (*DB, error) {
 		return nil, err
 	}
 	d := &DB{reserve: newReserve(config), turn: make(chan struct{}, 1), closing: make(chan struct{}), opened: time.Now()}
+	// Opening turns the log into a table, and would try for ever.
+	if err := d.reserve.makeRoom(d.reserve.Reserve*3/4, forRunning, forStarting); err != nil {
+		return nil, err
+	}
 	options := &pebble.Options{
 		FS:                 vfs.OnDiskFull(config.FS, d.reserve.onDiskFull),
 		FormatMajorVersion: pebble.FormatValueSeparation,
@@ -160,7 +164,7 @@ func (d *DB) Update(fn func(*Tx) error) error {
 }
 
 func (d *DB) commit(batch *pebble.Batch) error {
-	if err := d.reserve.makeRoom(int64(batch.Len())); err != nil {
+	if err := d.reserve.makeRoom(int64(batch.Len()), forRunning); err != nil {
 		return err
 	}
 	d.begun.Add(1)

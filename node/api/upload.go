@@ -4,12 +4,12 @@ import (
 	"archive/tar"
 	"bufio"
 	"cmp"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"path"
+	"strconv"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -78,12 +78,21 @@ func (r *endWatcher) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func addFile(w *blocks.Write, name string, body io.Reader, records map[string]string) (err error) {
+func addFile(w *blocks.Write, name string, raw io.Reader, records map[string]string) (err error) {
+	body := readerFunc(func(p []byte) (int, error) {
+		n, err := raw.Read(p)
+		if err != nil && !errors.Is(err, io.EOF) {
+			err = fault.Errorf(fault.Invalid, "the upload broke off in %s: %v", name, err)
+		}
+		return n, err
+	})
 	content := blocks.Content{Reader: body}
 	if keep := records[KeepRecord]; keep != "" {
-		var version string
-		if _, err = fmt.Sscan(keep, &version, &content.Keep.Blocks, &content.Keep.MidLine); err == nil {
-			_, err = hex.Decode(content.Keep.Version[:], []byte(version[:min(len(version), 2*len(content.Keep.Version))]))
+		var version []byte
+		var midLine string
+		if _, err = fmt.Sscanf(keep, "%x %d %s", &version, &content.Keep.Blocks, &midLine); err == nil {
+			copy(content.Keep.Version[:], version)
+			content.Keep.MidLine, err = strconv.ParseBool(midLine)
 		}
 	}
 	compression := split.Compression(records[UnpackRecord])

@@ -128,34 +128,44 @@ func (c *Client) Leave(ctx context.Context, progress func(blocks.Left)) (last bl
 	return last, err
 }
 
+// edit checks a request's paths first, as JSON would turn one that is not UTF-8 into another.
+func edit[T any](ctx context.Context, c *Client, route string, request T, paths ...string) (blocks.Written, error) {
+	for _, path := range paths {
+		if _, err := names.Clean(path); err != nil {
+			return blocks.Written{}, err
+		}
+	}
+	return post[blocks.Written](ctx, c, route, request)
+}
+
 // MakeFolders makes folders.
 func (c *Client) MakeFolders(ctx context.Context, r blocks.Folders) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/mkdir", r)
+	return edit(ctx, c, "/mkdir", r, r.Paths...)
 }
 
 // Remove removes files and folders.
 func (c *Client) Remove(ctx context.Context, r blocks.Removal) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/remove", r)
+	return edit(ctx, c, "/remove", r, r.Paths...)
 }
 
 // Copy copies or moves files and folders within the cluster.
 func (c *Client) Copy(ctx context.Context, r blocks.Copy) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/copy", r)
+	return edit(ctx, c, "/copy", r, append([]string{r.Target}, r.Paths...)...)
 }
 
 // SetCopies changes how many copies files want.
 func (c *Client) SetCopies(ctx context.Context, r blocks.Replication) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/copies", r)
+	return edit(ctx, c, "/copies", r, r.Paths...)
 }
 
 // Restore undoes the last removal at or below each selected path.
 func (c *Client) Restore(ctx context.Context, selection blocks.Selection) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/restore", selection)
+	return edit(ctx, c, "/restore", selection, selection.Paths...)
 }
 
 // EmptyTrash frees all that is in the trash at and below the selected paths.
 func (c *Client) EmptyTrash(ctx context.Context, selection blocks.Selection) (blocks.Written, error) {
-	return post[blocks.Written](ctx, c, "/empty-trash", selection)
+	return edit(ctx, c, "/empty-trash", selection, selection.Paths...)
 }
 
 // Item is a file, with its bytes, or a folder.
@@ -184,6 +194,9 @@ func (c *Client) Read(ctx context.Context, selection blocks.Selection, depth api
 			path, err := names.Clean(strings.TrimPrefix(header.Name, "."))
 			if err == nil {
 				err = fn(Item{archive, path, header.Typeflag == tar.TypeDir, header.PAXRecords[api.TopRecord] != ""})
+			}
+			if err == nil {
+				_, err = io.Copy(io.Discard, archive)
 			}
 			if err != nil {
 				return err

@@ -3,6 +3,7 @@
 package home
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -135,8 +136,9 @@ func decodeJSON[T any](data []byte) (stored versioned[T], err error) {
 
 func saveJSON[T any](path string, value T) error {
 	data, err := json.MarshalIndent(versioned[T]{formatVersion, value}, "", "  ")
-	if err != nil {
+	data = append(data, '\n')
+	if old, _ := os.ReadFile(path); err != nil || bytes.Equal(old, data) { // a full disk must not keep a peer from starting
 		return err
 	}
-	return disk.WriteFile(path, append(data, '\n'))
+	return disk.WriteFile(path, data)
 }
