@@ -71,10 +71,11 @@ type Service struct {
 	// prefetching bounds that of blocks fetched before they are needed.
 	prefetching *semaphore.Weighted
 
-	writing sync.Map // the block.WriteIDs that this peer owns and has not finished
-	sources sources
-	upkeep  *upkeep
-	leaving atomic.Bool
+	writing   sync.Map // the block.WriteIDs that this peer owns and has not finished
+	sources   sources
+	upkeep    *upkeep
+	leaving   atomic.Bool
+	recovered chan struct{} // closed once the store has found all its blocks
 
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -84,7 +85,7 @@ type Service struct {
 // Open starts answering for files. Call Start once the node has started.
 func Open(node *dht.Node, config Config) (s *Service, err error) {
 	s = &Service{
-		node: node, pace: config.Pace, upkeep: newUpkeep(config.Pace),
+		node: node, pace: config.Pace, upkeep: newUpkeep(config.Pace), recovered: make(chan struct{}),
 		sending:     semaphore.NewWeighted(max(config.Memory*2/3, block.MaxSize)),
 		prefetching: semaphore.NewWeighted(config.Memory / 3),
 	}

@@ -188,7 +188,7 @@ func AppendFile(blocks []Placed, file *names.File) []Placed {
 }
 
 func checkHolds(holds []block.Hold) error {
-	if slices.ContainsFunc(holds, func(h block.Hold) bool { return !h.Policy.Valid() && h.Policy != place.Policy{} }) {
+	if slices.ContainsFunc(holds, func(h block.Hold) bool { return !h.Policy.Valid() }) {
 		return fault.Errorf(fault.Invalid, "malformed hold")
 	}
 	return nil

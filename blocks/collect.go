@@ -18,6 +18,7 @@ func (s *Service) collectLoop(ctx context.Context) {
 		s.node.Log().Info("found blocks that the index had lost", "blocks", found)
 		s.upkeep.sweepDue.raise()
 	}
+	close(s.recovered)
 	rounds := time.NewTicker(min(max(min(s.pace.Trash, s.pace.RepairAfter)/2, 200*time.Millisecond), 5*time.Second))
 	defer rounds.Stop()
 	for {
@@ -77,16 +78,19 @@ func (s *Service) heardOf(ctx context.Context, w store.Write) (bool, error) {
 // forsaken reports whether a write's owner has given it up, or has long been silent.
 func (s *Service) forsaken(ctx context.Context, w store.Write) bool {
 	idle := s.uptime() - w.Renewed
+	if w.Found { // they wait only for the ledger, in case that was lost with the index
+		return idle >= max(s.pace.RepairAfter, time.Minute) && !s.node.CutOff()
+	}
 	if idle < s.pace.retry() || w.Lingers && idle < s.pace.Trash {
 		return false
 	}
 	going, err := goingMethod.Call(ctx, s.node.Endpoint(), w.Owner, w.ID)
 	if err != nil {
 		// Cut off, this peer cannot know that the names are not out there.
-		return idle >= s.pace.Grace && !s.node.CutOff()
+		return idle >= s.pace.Grace && !w.Committing && !s.node.CutOff()
 	}
 	if going {
-		_, _, _ = s.store.Renew(w.ID) // else it asks again
+		_, _, _ = s.store.Renew(w.ID, false) // else it asks again
 	}
 	return !going
 }

@@ -26,7 +26,8 @@ const (
 )
 
 var (
-	// renewMethod asks a holder whether it still has all that it took for a write.
+	// renewMethod tells a holder that a write is being committed, and asks whether it
+	// still has all that it took for it.
 	renewMethod   = rpc.Method[block.WriteID, bool]{Name: "blocks/renew", Role: member.Member, Limit: 1 << 10}
 	abandonMethod = rpc.Method[block.WriteID, rpc.None]{Name: "blocks/abandon", Role: member.Member, Limit: 1 << 10}
 	// goingMethod asks a write's owner whether it may yet be, or has been, committed.
@@ -116,9 +117,9 @@ func (s *Service) renew(ctx context.Context, write block.WriteID, holders []peer
 }
 
 func (s *Service) handleRenew(_ context.Context, _ peer.ID, write block.WriteID) (bool, error) {
-	open, abandoned, err := s.store.Renew(write)
+	open, abandoned, err := s.store.Renew(write, true)
 	if err != nil || open || abandoned {
-		return open, err
+		return open, cmp.Or(err, s.node.Ledger().DB().Sync())
 	}
 	return s.tree.Committed(write)
 }

@@ -254,8 +254,10 @@ func (w *Write) link(source names.Node, target string, fate names.Fate, change f
 	if file.Written = source.Written.Unix(); change != nil {
 		change(&file)
 	}
-	if _, err := w.draft.AddFile(target, &file, fate); err != nil {
+	if old, err := w.draft.AddFile(target, &file, fate); err != nil {
 		return err
+	} else if fate == names.Purge && old.Write != source.Write { // only the version that lives on may skip the trash
+		return errChanged(target)
 	}
 	w.count(source.Size())
 	return w.reuse(source.Path, &file)

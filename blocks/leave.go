@@ -11,6 +11,7 @@ import (
 	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/blocks/store"
 	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/ledger"
 	"github.com/shoalmr/shoal/dht/member"
 )
 
@@ -39,7 +40,12 @@ func (s *Service) Leave(ctx context.Context, progress func(Left)) (left Left, er
 			s.leaving.Store(false)
 		}
 	}()
-	if err := cmp.Or(s.store.Seal(true), s.declare(ctx, member.Leaving), s.tree.CatchUp()); err != nil {
+	select {
+	case <-s.recovered:
+	case <-ctx.Done():
+		return left, context.Cause(ctx)
+	}
+	if err := cmp.Or(s.store.Seal(true), s.declare(ctx, member.Leaving), s.node.Refresh(ctx, ledger.Everyone), s.tree.CatchUp()); err != nil {
 		return left, err
 	}
 	left.Total = s.store.Usage().Used
@@ -132,9 +138,11 @@ func (v *survey) obstacle(i int) error {
 
 func (s *Service) clear() error {
 	err := s.walk(s.ctx, func(blocks []store.Block) error {
-		positions := make([]member.Position, len(blocks))
-		for i, b := range blocks {
-			positions[i] = b.At
+		var positions []member.Position
+		for _, b := range blocks {
+			if len(b.Policies) > 0 || b.Garbage() { // any other was not handed on
+				positions = append(positions, b.At)
+			}
 		}
 		drop, _, err := s.store.BeginDrop(positions)
 		_, failure := drop.Finish(positions)

@@ -49,7 +49,16 @@ func (r *Reader) Close() error {
 	return nil
 }
 
-func (r *Reader) Read(p []byte) (n int, err error) {
+// Read gives as many whole frames of one block as fit.
+func (r *Reader) Read(p []byte) (int, error) {
+	n, err := r.read(p)
+	for more := 0; err == nil && r.offset > 0 && len(p)-n >= block.FrameSize; n += more {
+		more, err = r.read(p[n:])
+	}
+	return n, err
+}
+
+func (r *Reader) read(p []byte) (n int, err error) {
 	if len(r.blocks) == 0 {
 		return 0, io.EOF
 	}

@@ -69,6 +69,10 @@ func (s *Service) handlePut(ctx context.Context, stream *rpc.Stream) error {
 		slices.ContainsFunc(request.Refs, func(ref block.Ref) bool { return !ref.Valid() }) {
 		return fault.Errorf(fault.Invalid, "malformed request to store blocks")
 	}
+	// The names that the sender has shared may be the only reason to keep the blocks.
+	if err := s.tree.CatchUp(); err != nil {
+		return err
+	}
 	r := s.newRelay(ctx, request, true)
 	sendErr := rpc.Send(stream, r.wanted)
 	result, err := r.run(func(w io.Writer, i int) error {

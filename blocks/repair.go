@@ -3,14 +3,12 @@ package blocks
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/store"
 	"github.com/shoalmr/shoal/dht/member"
 )
@@ -166,7 +164,7 @@ func (s *Service) needed(blocks []store.Block, quiet time.Duration) ([]store.Blo
 		if b.Garbage() {
 			garbage = append(garbage, b.At)
 		}
-		return len(b.Policies) == 0 || b.Held > 0 && s.uptime()-b.Held < quiet
+		return len(b.Policies) == 0 || quiet > 0 && b.Held > 0 && s.uptime()-b.Held < quiet
 	})
 	return blocks, s.store.Free(garbage)
 }
@@ -228,11 +226,8 @@ func (s *Service) heal(ctx context.Context, b store.Block) error {
 		return err
 	}
 	defer plain.release()
-	result, err := s.send(ctx, []block.Ref{b.Ref}, nil, []peer.ID{s.node.ID()}, func(w io.Writer, _ int) error {
-		return cmp.Or(throttle(ctx, s.upkeep.repairs, b.Length), block.Encode(w, b.ID, plain))
-	})
-	if err == nil && len(result.Refusals) > 0 {
-		err = result.Refusals[0].Why
+	if err := throttle(ctx, s.upkeep.repairs, b.Length); err != nil {
+		return err
 	}
-	return err
+	return s.store.Replace(b.Ref, plain)
 }

@@ -103,6 +103,7 @@ func (v *survey) settle(ctx context.Context) {
 			if len(rest) > 0 && v.service.node.Share(ctx, id) == nil { // so that it knows what it should want
 				v.askOne(ctx, id, rest)
 			}
+			v.service.upkeep.noteSilence(id, len(rest) > 0 && v.answersOf(id)[rest[0]] == silent)
 			return nil
 		})
 		more = false
@@ -121,7 +122,14 @@ func (v *survey) set(id peer.ID, indexes []int, answer presence) {
 
 // takes reports whether a live peer has a block or, as far as is known, would take it.
 func (v *survey) takes(id peer.ID, i int) bool {
-	return v.answer(id, i) != lacking || !v.refuses[id] && v.free[id] >= roomFor(v.duties[i].Block)
+	switch v.answer(id, i) {
+	case lacking:
+		return !v.refuses[id] && v.free[id] >= roomFor(v.duties[i].Block)
+	case silent: // it answers probes and nothing else, and is waited for like a lost peer
+		return v.service.upkeep.silentFor(id) < max(v.duties[i].wait, v.service.pace.retry())
+	default:
+		return true
+	}
 }
 
 // roomFor allows for the block's line in a pack's contents.

@@ -112,7 +112,7 @@ func (w *Write) restore(tree names.Snapshot, top string) error {
 		}
 		var err error
 		if item.File != nil {
-			err = w.link(item.Node, item.Path, names.ToTrash, nil)
+			err = w.restoreFile(tree, item.Node)
 		} else if item.Path != previous { // several writes may have made one folder
 			err = w.restoreFolder(tree, item.Node)
 		}
@@ -126,9 +126,18 @@ func (w *Write) restore(tree names.Snapshot, top string) error {
 	return nil
 }
 
-// restoreFolder merges plain folders, and otherwise replaces one by the other.
+func (w *Write) restoreFile(tree names.Snapshot, file names.Node) error {
+	if now, missing := tree.Stat(file.Path); missing == nil && now.File == nil {
+		if err := w.draft.Displace(tree, now); err != nil {
+			return err
+		}
+	}
+	return w.link(file, file.Path, names.ToTrash, nil)
+}
+
+// restoreFolder merges into a plain folder, and otherwise replaces what is there.
 func (w *Write) restoreFolder(tree names.Snapshot, folder names.Node) error {
-	if now, missing := tree.Stat(folder.Path); folder.Output() || missing == nil && (now.File != nil || now.Output()) {
+	if now, missing := tree.Stat(folder.Path); missing != nil && folder.Output() || missing == nil && (now.File != nil || now.Output()) {
 		return w.draft.AddOutput(folder.Path, names.ToTrash)
 	}
 	return w.draft.AddFolder(folder.Path)

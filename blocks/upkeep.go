@@ -44,13 +44,14 @@ type upkeep struct {
 	mu      sync.Mutex
 	queued  map[member.Position]bool
 	refused map[peer.ID]time.Time
+	silent  map[peer.ID]time.Time // since when
 }
 
 func newUpkeep(pace Pace) *upkeep {
 	return &upkeep{
 		pace: pace, repairs: newLimiter(pace.RepairRate), moves: newLimiter(pace.BalanceRate),
 		reviewDue: make(signal, 1), sweepDue: make(signal, 1), unrest: make(signal, 1), repairing: make(chan struct{}, 1),
-		queued: map[member.Position]bool{}, refused: map[peer.ID]time.Time{},
+		queued: map[member.Position]bool{}, refused: map[peer.ID]time.Time{}, silent: map[peer.ID]time.Time{},
 	}
 }
 
@@ -99,6 +100,25 @@ func (u *upkeep) refusing() map[peer.ID]bool {
 		refusing[id] = time.Since(when) < 5*u.pace.retry()
 	}
 	return refusing
+}
+
+func (u *upkeep) noteSilence(id peer.ID, silent bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if _, known := u.silent[id]; !silent {
+		delete(u.silent, id)
+	} else if !known {
+		u.silent[id] = time.Now()
+	}
+}
+
+func (u *upkeep) silentFor(id peer.ID) time.Duration {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if since, silent := u.silent[id]; silent {
+		return time.Since(since)
+	}
+	return 0
 }
 
 // walk passes all the stored blocks to fn, in order and in batches.

@@ -171,7 +171,7 @@ func (w *Write) AddFile(path string, content Content) error {
 	*file = w.options.NewFile(old.File)
 	if content.Keep.Blocks != 0 {
 		if old.File == nil || old.Write != content.Keep.Version || content.Keep.Blocks < 0 || content.Keep.Blocks > len(old.File.Manifest.Blocks) {
-			return fault.Errorf(fault.Stale, "%s%s was changed meanwhile; try again", names.Scheme, path)
+			return errChanged(path)
 		}
 		file.Manifest = old.File.Manifest.Prefix(content.Keep.Blocks, content.Keep.MidLine)
 		if err := w.reuse(path, file); err != nil {
@@ -185,6 +185,10 @@ func (w *Write) AddFile(path string, content Content) error {
 	}
 	w.count(kept + size)
 	return cmp.Or(err, writer.Close())
+}
+
+func errChanged(path string) error {
+	return fault.Errorf(fault.Stale, "%s%s was changed meanwhile; try again", names.Scheme, path)
 }
 
 func (w *Write) count(size int64) {

@@ -39,7 +39,8 @@ const (
 	// A wide first window spares short transfers the wait for it to grow.
 	firstStreamWindow = 1 << 20
 	maxStreamWindow   = 8 << 20
-	maxMessage        = 128 << 10
+	// A whole frame of a block fits in one message, and so in one system call.
+	maxMessage = 264 << 10
 
 	// QUIC costs three times TCP's processor time, so TCP gets a head start.
 	quicDelay = 500 * time.Millisecond

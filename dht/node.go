@@ -130,6 +130,9 @@ func (n *Node) Close() (err error) {
 	return err
 }
 
+// Disconnect ends all traffic at once, for good. Close must still be called.
+func (n *Node) Disconnect() { _ = n.host.Network().Close() }
+
 // ID returns this peer's ID.
 func (n *Node) ID() peer.ID { return n.config.Identity.Key.ID }
 

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
-	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/multiformats/go-multiaddr"
 	"github.com/pbnjay/memory"
 
@@ -101,7 +100,7 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	}
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
-	machine := Machine{Disk: vfs.Default, Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
 	if err := n.run(ctx, machine, settings, membership); err != nil {
 		return nil, err
 	}
@@ -149,6 +148,10 @@ func (n *Node) onClose(fn func() error) { n.closers = append(n.closers, fn) }
 
 // Close stops the peer and frees its home.
 func (n *Node) Close() (err error) {
+	if n.Peers != nil {
+		// If the disk hangs, so does closing, but the other peers must not wait for that.
+		defer time.AfterFunc(2*drainTime, n.Peers.Disconnect).Stop()
+	}
 	for _, closer := range slices.Backward(n.closers) {
 		err = errors.Join(err, closer())
 	}

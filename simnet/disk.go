@@ -153,7 +153,7 @@ func (m *mounted) Create(name string, category vfs.DiskWriteCategory) (vfs.File,
 	if err != nil {
 		return nil, err
 	}
-	return &file{f, m, name}, nil
+	return &file{File: f, disk: m, name: name}, nil
 }
 
 // file takes room on its disk.
@@ -161,10 +161,17 @@ type file struct {
 	vfs.File
 	disk *mounted
 	name string
+	// A write within the room that was set aside, as it is for the index's log, cannot fail.
+	size, setAside int64
+}
+
+func (f *file) Preallocate(offset, length int64) error {
+	f.setAside = max(f.setAside, offset+length)
+	return nil
 }
 
 func (f *file) Write(p []byte) (int, error) {
-	if int64(len(p)) > f.disk.free() {
+	if f.size += int64(len(p)); f.size > f.setAside && int64(len(p)) > f.disk.free() {
 		return 0, &fs.PathError{Op: "write", Path: f.name, Err: syscall.ENOSPC}
 	}
 	return f.File.Write(slices.Clone(p)) // under the race detector, MemFS spoils what it is given

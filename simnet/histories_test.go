@@ -249,6 +249,11 @@ func TestF8ANameIsAsDurableAsTheCopiesReported(t *testing.T) {
 				switch {
 				case history.copies == 0:
 					require.ErrorContains(t, err, "may or may not last")
+					writer.CutPower()
+					time.Sleep(2 * c.Pace.Grace)
+					writer.Start()
+					c.AwaitMeeting()
+					c.reads(writer, "/file", oneBlock)
 				case history.writerHolds:
 					require.NoError(t, err)
 					require.Equal(t, 1, written.Made, "the others have the block, but not its name")

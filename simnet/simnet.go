@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"os"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -165,7 +166,8 @@ func (c *Cluster) AwaitMeeting() {
 
 func (c *Cluster) logger(p *Peer) *slog.Logger {
 	if !*showLogs {
-		return slog.New(slog.DiscardHandler)
+		// An index that fails ends the process, and its last words must not be lost.
+		return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})).With("at", p.String())
 	}
 	return slog.New(slog.NewTextHandler(c.T.Output(), nil)).With("at", p.String())
 }

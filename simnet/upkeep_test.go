@@ -394,3 +394,69 @@ func TestAPeerStaysIfItsBlocksWouldNotBeSafe(t *testing.T) {
 		require.True(t, slices.Contains(c.holders(small, c.blocksOf(small, "/more"))[0], p[0].ID()), "it takes blocks again")
 	})
 }
+
+func TestRepairGoesRoundAPeerThatAnswersOnlyProbes(t *testing.T) {
+	simulate(t, 5, func(c cluster, p []*simnet.Peer) {
+		c.put(p[0], "/file", text(1, 100_000))
+		time.Sleep(noticing)
+		// With no room for its index, it cannot take the ledger that comes before blocks.
+		p[4].Disk.Fill()
+		c.put(p[0], "/spends the reserve", "a")
+		p[4].Disk.Fill()
+		c.put(p[0], "/does not fit", "b")
+		p[3].Kill()
+		time.Sleep(3*c.Pace.RepairAfter + noticing)
+		require.Equal(t, 3, c.fewest(p[0], "/file"))
+	})
+}
+
+func TestAFullPeerReplacesItsRottenCopy(t *testing.T) {
+	simulate(t, 0, func(c cluster, _ []*simnet.Peer) {
+		p, content := c.Grow(2, home.Settings{Disk: new(int64(51_500))}), text(1, 50_000)
+		require.Equal(t, 2, c.putWith(p[0], "/file", content, blocks.Options{}).Made)
+		p[1].Disk.Rot()
+		time.Sleep(c.Pace.RepairAfter + noticing)
+		require.Less(t, p[1].Disk.BlockBytes(), int64(51_500))
+		p[0].Kill()
+		c.reads(p[1], "/file", content)
+	})
+}
+
+func TestChangingCopiesNeverUndoesAWriteThatCameMeanwhile(t *testing.T) {
+	simulate(t, 2, func(c cluster, p []*simnet.Peer) {
+		// Each change of policy makes the command ask the holders, which takes time.
+		for i := range 6 {
+			c.putWith(p[0], fmt.Sprint("/d/", i), text(i, 100), blocks.Options{Zone: p[i%2].ID().String()})
+		}
+		var writing sync.WaitGroup
+		writing.Go(func() {
+			time.Sleep(time.Millisecond)
+			_, err := tryPut(p[0], "/d/5", strings.NewReader(""), inBlocks)
+			assert.NoError(t, err)
+		})
+		_, err := p[0].Files.SetCopies(background, blocks.Replication{Selection: selecting("/d"), Copies: 1})
+		writing.Wait()
+		require.ErrorContains(t, err, "shoal:/d/5 was changed meanwhile")
+		c.reads(p[1], "/d/5", "")
+	})
+}
+
+func TestRestoreMergesIntoAPlainFolderAndDisplacesOneForAFile(t *testing.T) {
+	simulate(t, 1, func(c cluster, p []*simnet.Peer) {
+		restore := func(path string) { c.did(p[0].Files.Restore(background, selecting(path))) }
+		c.put(p[0], "/out", "file")
+		c.did(p[0].Files.Put(background, inBlocks, func(w *blocks.Write) error {
+			return errors.Join(w.AddOutput("/out"),
+				w.AddFile("/out/0", blocks.Content{Reader: strings.NewReader("a")}), w.AddFile("/out/1", blocks.Content{Reader: strings.NewReader("b")}))
+		}))
+		restore("/out")
+		c.reads(p[0], "/out", "file")
+		restore("/out")
+		c.reads(p[0], "/out", "ab")
+
+		c.did(tryRemove(p[0], "/out", false))
+		restore("/out/0")
+		restore("/out")
+		c.reads(p[0], "/out", "ab")
+	})
+}

@@ -62,4 +62,6 @@ type Hold struct {
 	Policy place.Policy
 	// Lingers keeps the block for a while after the write has failed, for the next try.
 	Lingers bool
+	// Committing says that its names may exist somewhere, so that no silence ends it.
+	Committing bool
 }

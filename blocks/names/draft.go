@@ -37,11 +37,12 @@ type Draft struct {
 	// large draft move to the disk, and out of Change.
 	Settle func()
 
-	tree    *Tree
-	folders map[string]Node   // met or added
-	added   map[folderID]bool // files, by a hash of their place
-	pages   [][]byte          // cut from Entries, after the staged ones
-	staged  uint32
+	tree      *Tree
+	folders   map[string]Node   // met or added
+	added     map[folderID]bool // files, by a hash of their place
+	displaced map[string]bool
+	pages     [][]byte // cut from Entries, after the staged ones
+	staged    uint32
 }
 
 // NewDraft starts a write.
@@ -49,7 +50,7 @@ func (t *Tree) NewDraft() *Draft { return t.Resume(Change{Write: block.NewWriteI
 
 // Resume goes on with a write, whose output may be added to.
 func (t *Tree) Resume(c Change) *Draft {
-	return &Draft{Change: c, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[folderID]bool{}}
+	return &Draft{Change: c, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[folderID]bool{}, displaced: map[string]bool{}}
 }
 
 // AddFolder makes a folder and its parents, where they are missing.
@@ -115,6 +116,12 @@ func (d *Draft) Remove(node Node, fate Fate) error {
 	return d.push(node.Path, Entry{Parent: node.entry.Parent, Name: node.entry.Name, Kind: removalKind, Removal: r})
 }
 
+// Displace sends a node and all below it to the trash, so that a file can take its path.
+func (d *Draft) Displace(s Snapshot, top Node) error {
+	d.displaced[top.Path] = true
+	return d.RemoveAll(s, top, ToTrash)
+}
+
 // RemoveAll removes a node and all that is below it.
 func (d *Draft) RemoveAll(s Snapshot, top Node, fate Fate) error {
 	for node := range s.Walk(top, nil) {
@@ -154,7 +161,7 @@ func (d *Draft) lookUp(clean string) (parent, node Node, found bool, err error) 
 	if d.added[Entry{Parent: parent.folder, Name: name}.folder(d.Write)] {
 		return parent, Node{Path: clean, File: new(File), Write: d.Write}, true, nil
 	}
-	if parent.Write != d.Write { // else it is new, and so empty
+	if parent.Write != d.Write && !d.displaced[clean] { // a new folder is empty
 		err = d.tree.View(func(s Snapshot) error {
 			node, found = s.child(parent, name)
 			return nil

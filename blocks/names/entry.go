@@ -89,7 +89,7 @@ type version struct {
 	File     *File
 	Sequence uint64
 	Written  int64 // Unix seconds, only ever shown
-	Removed  bool  // a removed folder stays, as a concurrent write may yet put something in it
+	Ghost    bool  // see folderState
 }
 
 // splitKey undoes Entry.key.

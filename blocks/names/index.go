@@ -171,8 +171,10 @@ func (t *Tree) apply(tx *db.Tx, p page, entries []Entry) {
 			continue
 		}
 		key, v := e.key(p.Write), version{Kind: e.Kind, File: e.File, Sequence: p.Sequence, Written: p.Written}
-		if v.Removed = arriveEnded(tx, key, v); v.Kind != fileKind || !v.Removed {
-			versionTable.Put(tx, key, v)
+		if arriveEnded(tx, key, v) {
+			haunt(tx, key, v)
+		} else {
+			addRow(tx, key, v)
 			use(tx, v.File, +1)
 		}
 	}

@@ -117,7 +117,7 @@ func TestConcurrentWritesAllSurviveAndEveryPeerAgrees(t *testing.T) {
 		"two outputs": {output(1, 1, 1), output(2), output(3, 3),
 			[]string{"/out/part-0 2", "/out.conflict-03000000/part-0 3", "/out.conflict-03000000/part-1 3"}},
 		"a file put in a folder that is replaced": {file("/out/old", 1), output(2), file("/out/new", 3),
-			[]string{"/out/part-0 2", "/out.conflict-01000000/new 3"}},
+			[]string{"/out/part-0 2", "/out.conflict-00000000/new 3"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := write(t, newTree(t), 1, history.before)

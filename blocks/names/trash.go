@@ -45,12 +45,10 @@ func end(tx *db.Tx, p page, e Entry) {
 	for _, write := range e.Removal.Versions {
 		key := e.key(write)
 		old, _ := endedTable.Get(tx, key)
-		if v, found := versionTable.Get(tx, key); found && !v.Removed {
-			if v.Removed, old.Version = true, &v; v.Kind == fileKind {
-				versionTable.Delete(tx, key)
-			} else {
-				versionTable.Put(tx, key, v)
-			}
+		if v, found := versionTable.Get(tx, key); found && !v.Ghost {
+			old.Version = &v
+			deleteRow(tx, key)
+			haunt(tx, key, v)
 		}
 		old.Purged = old.Purged || e.Removal.Path == ""
 		if endedTable.Put(tx, key, old); e.Removal.Path != "" {

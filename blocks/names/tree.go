@@ -35,7 +35,7 @@ func nodeOf(key []byte, v version) Node {
 	} else if v.File.Written != 0 {
 		node.Written = time.Unix(v.File.Written, 0)
 	}
-	if !v.Removed {
+	if !v.Ghost {
 		node.versions = []block.WriteID{node.Write}
 	}
 	return node
@@ -141,14 +141,14 @@ func (s Snapshot) resolve(parent Node, prefix []byte) iter.Seq[Node] {
 		for key, v := range versionTable.Scan(s.tx, prefix) {
 			node := nodeOf(key, v)
 			if len(rivals) > 0 && rivals[0].entry.Name != node.entry.Name {
-				if !s.rank(parent, rivals, yield) {
+				if !rank(parent, rivals, yield) {
 					return
 				}
 				rivals = rivals[:0]
 			}
 			rivals = contend(rivals, node)
 		}
-		s.rank(parent, rivals, yield)
+		rank(parent, rivals, yield)
 	}
 }
 
@@ -166,9 +166,7 @@ func contend(rivals []Node, node Node) []Node {
 }
 
 // rank yields the nodes of one name, the winner first.
-func (s Snapshot) rank(parent Node, rivals []Node, yield func(Node) bool) bool {
-	// A removed folder shows only while something lives in it.
-	rivals = slices.DeleteFunc(rivals, func(n Node) bool { return len(n.versions) == 0 && s.Empty(n) })
+func rank(parent Node, rivals []Node, yield func(Node) bool) bool {
 	slices.SortFunc(rivals, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(b.sequence, a.sequence), bytes.Compare(a.Write[:], b.Write[:]))
 	})

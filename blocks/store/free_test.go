@@ -66,7 +66,7 @@ func TestRenewalTellsOpenWritesFromEndedAndAbandonedOnes(t *testing.T) {
 	s.end(3, true)
 	s.restart()
 	for write, want := range map[byte][]bool{1: {true, false}, 2: {false, false}, 3: {false, true}, 4: {false, false}} {
-		open, abandoned, err := s.Renew(block.WriteID{write})
+		open, abandoned, err := s.Renew(block.WriteID{write}, false)
 		require.NoError(t, err)
 		require.Equal(t, want, []bool{open, abandoned}, "write %d", write)
 	}

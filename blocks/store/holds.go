@@ -30,10 +30,12 @@ type heldBy struct {
 
 // Write is a write that has holds here.
 type Write struct {
-	_       struct{} `cbor:",toarray"`
-	ID      block.WriteID
-	Owner   peer.ID
-	Lingers bool
+	_                   struct{} `cbor:",toarray"`
+	ID                  block.WriteID
+	Owner               peer.ID
+	Lingers, Committing bool
+	// Found is set for the blocks that Recover took in, which are in no real write.
+	Found   bool
 	Renewed time.Duration // uptime
 	// Open is false once its holds have ended, and only their blocks are left to free.
 	Open bool
@@ -68,7 +70,7 @@ func (l lookup) open(holds []block.Hold) ([]block.Hold, error) {
 		return nil, fault.Errorf(fault.Cancelled, "the write was abandoned")
 	}
 	for _, h := range open {
-		l.setWrite(Write{ID: h.Write, Owner: h.Owner, Lingers: h.Lingers, Renewed: l.config.DB.Uptime(), Open: true})
+		l.setWrite(Write{ID: h.Write, Owner: h.Owner, Lingers: h.Lingers, Committing: h.Committing || l.write(h.Write).Committing, Renewed: l.config.DB.Uptime(), Open: true})
 	}
 	return open, nil
 }
@@ -131,13 +133,13 @@ func (s *Store) Writes() (writes []Write, err error) {
 	return writes, err
 }
 
-// Renew notes that a write goes on. It reports whether the write has holds here,
-// and whether it had some that were ended before it was committed.
-func (s *Store) Renew(id block.WriteID) (open, abandoned bool, err error) {
+// Renew notes that a write goes on, and perhaps is being committed. It reports whether
+// the write has holds here, and whether it had some that were ended before its commit.
+func (s *Store) Renew(id block.WriteID, committing bool) (open, abandoned bool, err error) {
 	err = s.update(func(l lookup) {
 		w := l.write(id)
-		if open, abandoned = w.Open, abandonedTable.Has(l.tx, id[:]); open {
-			w.Renewed = s.config.DB.Uptime()
+		if open, abandoned = w.Open, abandonedTable.Has(l.tx, id[:]); open && (!committing || !w.Committing) {
+			w.Renewed, w.Committing = s.config.DB.Uptime(), w.Committing || committing
 			l.setWrite(w)
 		}
 	})

@@ -177,6 +177,18 @@ func (p *Pack) Commit(holds []block.Hold) error {
 	})
 }
 
+// Replace stores a block in place of its damaged copy. It may pass the limit, until
+// Tidy gives back that copy's room.
+func (s *Store) Replace(ref block.Ref, plain []byte) error {
+	p, err := s.newPack(false)
+	if err != nil {
+		return err
+	}
+	_ = block.Encode(unfailing{p}, ref.ID, plain) // Commit has its error
+	p.End(ref)
+	return p.Commit(nil)
+}
+
 // readContents returns the items of a pack and its size.
 func (s *Store) readContents(id packID) (items []item, size int64, err error) {
 	f, err := s.config.FS.Open(s.path(id))

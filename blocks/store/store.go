@@ -88,15 +88,16 @@ type Block struct {
 	Surplus time.Duration
 
 	Holds []block.Hold
-	// Policies are those of its holds and of the files that use it. With none, and no
-	// holds, it is garbage.
+	// Policies are those of its holds and of the files that use it.
 	Policies []place.Policy
+	// Found is set while it is kept because Recover took it in.
+	Found bool
 	// Held is the uptime at which its newest hold was placed, or 0 if a file uses it.
 	Held time.Duration
 }
 
 // Garbage reports whether nothing needs the block.
-func (b Block) Garbage() bool { return len(b.Holds) == 0 && len(b.Policies) == 0 }
+func (b Block) Garbage() bool { return len(b.Policies) == 0 && !b.Found }
 
 // lookup reads entries within one transaction, looking at each pack and write once.
 type lookup struct {
@@ -136,10 +137,12 @@ func (l lookup) describe(at member.Position, e entry) Block {
 	used := len(b.Policies) > 0
 	for _, held := range l.current(e.Holds) {
 		w := l.write(held.Write)
-		b.Holds = append(b.Holds, block.Hold{Write: held.Write, Owner: w.Owner, Policy: held.Policy, Lingers: w.Lingers})
-		if held.Policy.Valid() {
-			b.Policies = append(b.Policies, held.Policy)
+		if w.Found {
+			b.Found = true
+			continue
 		}
+		b.Holds = append(b.Holds, block.Hold{Write: held.Write, Owner: w.Owner, Policy: held.Policy, Lingers: w.Lingers, Committing: w.Committing})
+		b.Policies = append(b.Policies, held.Policy)
 		if !used {
 			b.Held = max(b.Held, held.Placed)
 		}

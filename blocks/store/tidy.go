@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
 )
@@ -61,7 +62,7 @@ func (s *Store) removeIfUnused(id packID) (gone bool, err error) {
 	if err != nil || use.Live > 0 {
 		return false, err
 	}
-	if err := s.config.FS.Remove(s.path(id)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := cmp.Or(s.config.FS.Remove(s.path(id)), db.SyncDir(s.config.FS, s.folder(id))); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return false, err
 	}
 	return true, s.update(func(l lookup) {
@@ -116,7 +117,7 @@ func (u unfailing) Write(p []byte) (int, error) {
 
 // Recover deals with the packs of earlier runs that the index does not name, after
 // a crash or the loss of the index. Unfinished ones are removed. The blocks of the
-// rest are taken in, under a hold whose owner is nobody; it returns how many.
+// rest are taken in, under a write that is marked as Found; it returns how many.
 func (s *Store) Recover(ctx context.Context) (found int, err error) {
 	hold := []block.Hold{{Write: block.NewWriteID(), Owner: member.NewKey().ID}}
 	folders, err := s.config.FS.List(s.config.Dir)
@@ -160,7 +161,7 @@ func (s *Store) adopt(id packID, holds []block.Hold) (taken int, err error) {
 		encoded.Close()
 	}
 	err = s.update(func(l lookup) {
-		l.setWrite(Write{ID: holds[0].Write, Owner: holds[0].Owner, Renewed: s.config.DB.Uptime(), Open: true})
+		l.setWrite(Write{ID: holds[0].Write, Owner: holds[0].Owner, Found: true, Renewed: s.config.DB.Uptime(), Open: true})
 		positions := l.enter(id, size, items, func(e *entry, found bool) bool {
 			take := sound[e.Ref] && (!found || !l.intact(*e))
 			l.hold(e, holds)

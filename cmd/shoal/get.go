@@ -143,11 +143,12 @@ func (d *download) begin(source string) (err error) {
 	return disk.Unwritable(d.folder, err)
 }
 
-func (d *download) write(name string, content io.Reader) error {
+func (d *download) write(name string, content client.Item) error {
 	f, err := os.OpenFile(filepath.Join(d.hidden, name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err
 	}
+	disk.Expect(f, content.Size)
 	_, err = io.CopyBuffer(io.MultiWriter(f, d.progress), content, d.buffer)
 	return cmp.Or(err, f.Close())
 }

@@ -22,7 +22,7 @@ const filesPerRead = 1024
 // names are their paths, after a dot.
 func (s server) getTree(w http.ResponseWriter, r *http.Request) {
 	out := newStream(w, "application/x-tar")
-	a := archiver{ctx: r.Context(), files: s.files, tar: tar.NewWriter(out), buffer: make([]byte, block.FrameSize)}
+	a := archiver{ctx: r.Context(), files: s.files, tar: tar.NewWriter(out), buffer: make([]byte, 2*block.FrameSize)}
 	err := s.each(r, Whole, func(node, top names.Node) error { return a.add(archived{node, node.Path == top.Path}) })
 	if err == nil {
 		err = a.flush()

@@ -172,6 +172,7 @@ func (c *Client) EmptyTrash(ctx context.Context, selection blocks.Selection) (bl
 type Item struct {
 	io.Reader
 	Path string
+	Size int64
 	Dir  bool
 	Top  bool // it was selected itself, and is not merely below what was
 }
@@ -193,7 +194,7 @@ func (c *Client) Read(ctx context.Context, selection blocks.Selection, depth api
 			}
 			path, err := names.Clean(strings.TrimPrefix(header.Name, "."))
 			if err == nil {
-				err = fn(Item{archive, path, header.Typeflag == tar.TypeDir, header.PAXRecords[api.TopRecord] != ""})
+				err = fn(Item{archive, path, header.Size, header.Typeflag == tar.TypeDir, header.PAXRecords[api.TopRecord] != ""})
 			}
 			if err == nil {
 				_, err = io.Copy(io.Discard, archive)
