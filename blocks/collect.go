@@ -64,7 +64,15 @@ func (s *Service) settle(ctx context.Context, w store.Write) error {
 	if err != nil {
 		return err
 	}
-	return s.store.End(w.ID, !committed, s.upkeep.review)
+	// A review frees any that the write stored and did not use.
+	var blocks []member.Position
+	err = s.store.End(w.ID, !committed, func(kept []member.Position) {
+		if len(blocks) <= mostQueued {
+			blocks = append(blocks, kept...)
+		}
+	})
+	s.upkeep.review(blocks)
+	return err
 }
 
 // heardOf makes a last attempt to find a write's names.

@@ -39,18 +39,20 @@ type repairer struct {
 	// owed is the blocks that were written while a peer was away. They come first when it
 	// returns, so that it catches up at a cost that follows what it missed.
 	owed map[member.Position]bool
+	news <-chan struct{} // closed when the cluster has changed since they were looked at
 }
 
 // repairLoop reviews blocks that have changed, and sweeps over all of them when the
 // cluster has, after a start, and from time to time.
 func (s *Service) repairLoop(ctx context.Context) {
-	r := &repairer{Service: s, ended: time.Now(), retryAt: time.Now().Add(time.Second), owed: map[member.Position]bool{}}
+	r := &repairer{Service: s, ended: time.Now(), retryAt: time.Now().Add(time.Second), owed: map[member.Position]bool{}, news: s.node.Changed()}
 	for r.began = r.ended; ctx.Err() == nil; {
 		changed := s.node.Changed()
 		select {
 		case <-ctx.Done():
 		case <-changed:
 			sleep(ctx, settleTime/10) // 200 joins need not each be looked at
+			s.upkeep.reviewDue.raise()
 		case <-s.upkeep.sweepDue:
 			r.retryIn(0)
 		case <-s.upkeep.reviewDue:
@@ -105,8 +107,6 @@ func (r *repairer) sweep(ctx context.Context) error {
 	stepIn := r.deferred > 0 && time.Since(r.deferredAt) >= 2*patience
 	r.began, r.retryAt = time.Now(), time.Time{}
 	defer func() { r.ended = time.Now() }()
-	r.upkeep.review(slices.Collect(maps.Keys(r.owed)))
-	clear(r.owed)
 
 	var found findings
 	err := r.walk(ctx, func(blocks []store.Block) error {
@@ -134,6 +134,13 @@ func (r *repairer) follow(found findings) {
 }
 
 func (r *repairer) review(ctx context.Context) error {
+	select {
+	case <-r.news:
+		r.news = r.node.Changed()
+		r.upkeep.review(slices.Collect(maps.Keys(r.owed)))
+		clear(r.owed)
+	default:
+	}
 	var found findings
 	for batch := range slices.Chunk(r.upkeep.takeQueued(), blocksPerCensus) {
 		blocks, err := r.store.Blocks(batch)

@@ -71,11 +71,11 @@ func throttle(ctx context.Context, limiter *rate.Limiter, size int64) (err error
 func (u *upkeep) review(positions []member.Position) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	if len(u.queued)+len(positions) > mostQueued {
+		u.sweepDue.raise()
+		return
+	}
 	for _, at := range positions {
-		if len(u.queued) == mostQueued {
-			u.sweepDue.raise()
-			break
-		}
 		u.queued[at] = true
 	}
 	if len(positions) > 0 {

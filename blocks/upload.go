@@ -20,7 +20,9 @@ import (
 
 const (
 	// leastWeight stands for the streams and frames that even a tiny batch needs.
-	leastWeight    = 512 << 10
+	leastWeight = 512 << 10
+	// blockWeight stands for what is kept about each block, here and on its holders.
+	blockWeight    = 8 << 10
 	chainsPerBatch = 8
 )
 
@@ -88,7 +90,7 @@ func (u *Upload) flush() error {
 	if u.small = (batch{}); len(b.refs) == 0 {
 		return nil
 	}
-	return u.start(max(b.size, leastWeight), func() error { return u.put(b) })
+	return u.start(min(b.size+len(b.refs)*blockWeight+leastWeight, block.MaxSize), func() error { return u.put(b) })
 }
 
 // start runs a send in the background, once there is memory for it.

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -161,17 +162,11 @@ type file struct {
 	vfs.File
 	disk *mounted
 	name string
-	// A write within the room that was set aside, as it is for the index's log, cannot fail.
-	size, setAside int64
-}
-
-func (f *file) Preallocate(offset, length int64) error {
-	f.setAside = max(f.setAside, offset+length)
-	return nil
 }
 
 func (f *file) Write(p []byte) (int, error) {
-	if f.size += int64(len(p)); f.size > f.setAside && int64(len(p)) > f.disk.free() {
+	// On a real disk, the index sets room aside for its logs as it makes them.
+	if log := path.Ext(f.name) == ".log" || strings.Contains(f.name, "MANIFEST"); !log && int64(len(p)) > f.disk.free() {
 		return 0, &fs.PathError{Op: "write", Path: f.name, Err: syscall.ENOSPC}
 	}
 	return f.File.Write(slices.Clone(p)) // under the race detector, MemFS spoils what it is given

@@ -1,6 +1,7 @@
 package names
 
 import (
+	"hash/maphash"
 	"path"
 
 	"github.com/shoalmr/shoal/blocks/block"
@@ -38,9 +39,10 @@ type Draft struct {
 	Settle func()
 
 	tree      *Tree
-	folders   map[string]Node   // met or added
-	added     map[folderID]bool // files, by a hash of their place
+	folders   map[string]Node     // met or added
+	added     map[uint64]struct{} // files, by a hash of their path; a false match only refuses the write
 	displaced map[string]bool
+	seed      maphash.Seed
 	pages     [][]byte // cut from Entries, after the staged ones
 	staged    uint32
 }
@@ -50,7 +52,7 @@ func (t *Tree) NewDraft() *Draft { return t.Resume(Change{Write: block.NewWriteI
 
 // Resume goes on with a write, whose output may be added to.
 func (t *Tree) Resume(c Change) *Draft {
-	return &Draft{Change: c, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[folderID]bool{}, displaced: map[string]bool{}}
+	return &Draft{Change: c, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[uint64]struct{}{}, seed: maphash.MakeSeed(), displaced: map[string]bool{}}
 }
 
 // AddFolder makes a folder and its parents, where they are missing.
@@ -158,7 +160,7 @@ func (d *Draft) lookUp(clean string) (parent, node Node, found bool, err error) 
 		return parent, node, true, nil
 	}
 	name := path.Base(clean)
-	if d.added[Entry{Parent: parent.folder, Name: name}.folder(d.Write)] {
+	if _, twice := d.added[maphash.String(d.seed, clean)]; twice {
 		return parent, Node{Path: clean, File: new(File), Write: d.Write}, true, nil
 	}
 	if parent.Write != d.Write && !d.displaced[clean] { // a new folder is empty
@@ -175,11 +177,12 @@ func (d *Draft) add(parent Node, clean string, k kind, file *File) (Node, error)
 		return Node{}, fault.Errorf(fault.Invalid, "one write may add up to %d names; store them in parts, as 'shoal sync' does", MaxNames)
 	}
 	entry := Entry{Parent: parent.folder, Name: path.Base(clean), Kind: k, File: file}
-	node := Node{Path: clean, Write: d.Write, folder: entry.folder(d.Write)}
+	node := Node{Path: clean, Write: d.Write}
 	if file == nil {
+		node.folder = entry.folder(d.Write)
 		d.folders[clean] = node
 	} else {
-		d.added[node.folder] = true
+		d.added[maphash.String(d.seed, clean)] = struct{}{}
 	}
 	return node, d.push(clean, entry)
 }

@@ -146,8 +146,8 @@ func (s *Store) Renew(id block.WriteID, committing bool) (open, abandoned bool, 
 	return open, abandoned, err
 }
 
-// End ends a write's holds, frees the blocks that nothing else needs, and passes
-// the rest to kept, in batches. An abandoned write can place no more.
+// End ends a write's holds, and passes its blocks to kept, in batches. An abandoned write
+// can place no more, and those of its blocks that nothing else needs are freed instead.
 func (s *Store) End(id block.WriteID, abandoned bool, kept func([]member.Position)) error {
 	err := s.update(func(l lookup) {
 		if w := l.write(id); w.Open {
@@ -169,8 +169,10 @@ func (s *Store) End(id block.WriteID, abandoned bool, kept func([]member.Positio
 				if more = block.WriteID(key) == id; more {
 					from = key[len(id):]
 					heldTable.Delete(l.tx, key)
-					survivors := l.free(positions)
-					l.tx.OnCommit(func() { kept(survivors) })
+					if abandoned {
+						positions = l.free(positions)
+					}
+					l.tx.OnCommit(func() { kept(positions) })
 					return
 				}
 				break

@@ -112,6 +112,12 @@ func (s *testStore) hold(write byte, plains ...[]byte) []bool {
 func (s *testStore) end(write byte, abandoned bool) (kept []member.Position) {
 	s.t.Helper()
 	require.NoError(s.t, s.End(block.WriteID{write}, abandoned, func(some []member.Position) { kept = append(kept, some...) }))
+	if !abandoned { // those of a committed write are left to the caller's review
+		require.NoError(s.t, s.config.DB.Update(func(tx *db.Tx) error {
+			kept = s.FreeIn(tx, kept)
+			return nil
+		}))
+	}
 	return kept
 }
 
