@@ -23,20 +23,25 @@ type blockBuffer [block.MaxSize]byte
 
 var blockBuffers = sync.Pool{New: func() any { return (*blockBuffer)(buffer.Reserve[byte](block.MaxSize)[:block.MaxSize]) }}
 
+// firstBuffer is what a file starts in, since most need no more.
+type firstBuffer [128 << 10]byte
+
+var firstBuffers = sync.Pool{New: func() any { return new(firstBuffer) }}
+
 // FileWriter cuts one file into blocks.
 type FileWriter struct {
 	upload     *Upload
 	name       string
 	file       *names.File
 	cutter     *split.Cutter
-	buffer     *blockBuffer
+	buffer     []byte // a firstBuffer or a blockBuffer
 	start, end int // of the bytes not yet in a block
 }
 
 // Append starts adding to a file, which has its policy and block size. Its manifest
 // is complete once it has been closed and Wait has returned.
 func (u *Upload) Append(name string, file *names.File) *FileWriter {
-	return &FileWriter{upload: u, name: name, file: file, buffer: blockBuffers.Get().(*blockBuffer)}
+	return &FileWriter{upload: u, name: name, file: file, buffer: firstBuffers.Get().(*firstBuffer)[:]}
 }
 
 func (w *FileWriter) Write(p []byte) (int, error) {
@@ -48,7 +53,7 @@ func (w *FileWriter) Write(p []byte) (int, error) {
 func (w *FileWriter) ReadFrom(r io.Reader) (total int64, err error) {
 	for err == nil {
 		if w.end == len(w.buffer) {
-			w.start, w.end = 0, copy(w.buffer[:], w.buffer[w.start:])
+			w.makeRoom()
 		}
 		var n int
 		n, err = r.Read(w.buffer[w.end:min(w.end+readStep, len(w.buffer))])
@@ -64,13 +69,30 @@ func (w *FileWriter) ReadFrom(r io.Reader) (total int64, err error) {
 	return total, err
 }
 
+func (w *FileWriter) makeRoom() {
+	pending := w.buffer[w.start:]
+	if len(w.buffer) < block.MaxSize && len(pending) > len(w.buffer)/2 {
+		defer recycle(w.buffer)
+		w.buffer = blockBuffers.Get().(*blockBuffer)[:]
+	}
+	w.start, w.end = 0, copy(w.buffer, pending)
+}
+
+func recycle(buffer []byte) {
+	if len(buffer) == block.MaxSize {
+		blockBuffers.Put((*blockBuffer)(buffer))
+	} else {
+		firstBuffers.Put((*firstBuffer)(buffer))
+	}
+}
+
 // Close sends the last block.
 func (w *FileWriter) Close() (err error) {
 	if w.end > w.start {
 		w.chooseRule()
 		err = w.send(w.end-w.start, false)
 	}
-	blockBuffers.Put(w.buffer)
+	recycle(w.buffer)
 	w.buffer = nil
 	return err
 }
@@ -121,11 +143,11 @@ func (w *FileWriter) send(size int, midRecord bool) error {
 
 	// A large block takes its buffer along, and is hashed on another core.
 	full := w.buffer
-	w.buffer = blockBuffers.Get().(*blockBuffer)
-	w.start, w.end = 0, copy(w.buffer[:], full[w.start+size:w.end])
+	w.buffer = blockBuffers.Get().(*blockBuffer)[:]
+	w.start, w.end = 0, copy(w.buffer, full[w.start+size:w.end])
 	u.hashing.Add(1)
 	err := u.start(block.MaxSize, func() error {
-		defer blockBuffers.Put(full)
+		defer recycle(full)
 		ref := block.RefOf(plain)
 		u.mu.Lock()
 		manifest.Blocks[index] = ref
