@@ -86,8 +86,8 @@ func (s *Service) heardOf(ctx context.Context, w store.Write) (bool, error) {
 // forsaken reports whether a write's owner has given it up, or has long been silent.
 func (s *Service) forsaken(ctx context.Context, w store.Write) bool {
 	idle := s.uptime() - w.Renewed
-	if w.Found { // they wait only for the ledger, in case that was lost with the index
-		return idle >= max(s.pace.RepairAfter, time.Minute) && !s.node.CutOff()
+	if w.Found { // they wait for the ledger, which may have been lost with the index
+		return idle >= s.pace.Grace && !s.node.CutOff() || idle >= s.pace.RepairAfter && s.node.PullAll(ctx) && s.tree.CatchUp() == nil
 	}
 	if idle < s.pace.retry() || w.Lingers && idle < s.pace.Trash {
 		return false

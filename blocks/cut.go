@@ -35,7 +35,7 @@ type FileWriter struct {
 	file       *names.File
 	cutter     *split.Cutter
 	buffer     []byte // a firstBuffer or a blockBuffer
-	start, end int // of the bytes not yet in a block
+	start, end int    // of the bytes not yet in a block
 }
 
 // Append starts adding to a file, which has its policy and block size. Its manifest

@@ -2,6 +2,7 @@ package dht
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -56,6 +57,20 @@ func (n *Node) Refresh(ctx context.Context, topics ...string) error {
 	}
 	n.visit(topics, nil, func(id peer.ID) error { return n.exchange.Pull(ctx, id) })
 	return ctx.Err()
+}
+
+// PullAll reports whether it has pulled the news from every other member, of which
+// there is at least one.
+func (n *Node) PullAll(ctx context.Context) bool {
+	var others []peer.ID
+	for _, p := range n.View().Peers() {
+		if p.ID != n.ID() && p.Role >= member.Member && p.Standing != member.Retired {
+			if others = append(others, p.ID); !p.Up {
+				return false
+			}
+		}
+	}
+	return len(others) > 0 && errors.Join(rpc.Each(others, func(id peer.ID) error { return n.exchange.Pull(ctx, id) })...) == nil
 }
 
 // CutOff reports whether news may be missing here, as more of the other members

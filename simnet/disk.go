@@ -108,6 +108,13 @@ func (d *Disk) Restore(b Backup) {
 	d.current = &mounted{MemFS: clone(b.files, 0, nil)}
 }
 
+// RestoreIndex is Restore for the index alone, which leaves the blocks as they are.
+func (d *Disk) RestoreIndex(b Backup) {
+	m := d.now()
+	_ = m.RemoveAll(homeDir.Index()) // memory does not fail
+	_, _ = vfs.Clone(b.files, m.MemFS, homeDir.Index(), homeDir.Index())
+}
+
 func (d *Disk) crash(percentKept int, random *rand.Rand) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -460,3 +460,19 @@ func TestRestoreMergesIntoAPlainFolderAndDisplacesOneForAFile(t *testing.T) {
 		c.reads(p[0], "/out", "ab")
 	})
 }
+
+func TestAPeerThatLostItsIndexKeepsItsBlocksUntilItHasHeardFromEveryone(t *testing.T) {
+	simulate(t, 1, func(c cluster, p []*simnet.Peer) {
+		empty, content := p[0].Disk.Backup(), text(1, 50_000)
+		other := c.Grow(1, home.Settings{Disk: new(int64(0))})[0]
+		c.put(other, "/file", content)
+		other.Stop()
+		p[0].Stop()
+		p[0].Disk.RestoreIndex(empty)
+		p[0].Start()
+		time.Sleep(c.Pace.Grace - noticing)
+		other.Start()
+		time.Sleep(c.Pace.Grace)
+		c.reads(other, "/file", content)
+	})
+}

@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -21,6 +22,20 @@ func Glob(pattern string) []string {
 	matches, _ := doublestar.FilepathGlob(pattern, doublestar.WithNoHidden(), doublestar.WithNoFollow()) // a malformed pattern matches nothing
 	slices.Sort(matches)
 	return matches
+}
+
+// Physical resolves the links before a path's last "..", which cleaning the path
+// would otherwise make lead elsewhere.
+func Physical(local string) string {
+	i := strings.LastIndex("/"+filepath.ToSlash(local)+"/", "/../")
+	if i <= 0 {
+		return local
+	}
+	resolved, err := filepath.EvalSymlinks(local[:i+2])
+	if err != nil {
+		return local // using it will say why
+	}
+	return resolved + local[i+2:]
 }
 
 // Walk calls visit for root and all below it in name order, each folder before
@@ -53,5 +68,5 @@ func Walk(root string, skip func(name string) bool, visit func(local, relative s
 		}
 		return err
 	}
-	return walk(root, ".", nil)
+	return walk(Physical(root), ".", nil)
 }

@@ -54,6 +54,7 @@ func get(ctx context.Context, c *client.Client, sources []string, target string)
 	if isStdout(target) {
 		return c.Cat(ctx, os.Stdout, client.Glob(sources...))
 	}
+	target = disk.Physical(target)
 	bars := newProgress()
 	defer bars.finish()
 	var total int64

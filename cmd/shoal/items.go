@@ -2,6 +2,7 @@ package main
 
 import (
 	"archive/tar"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -99,10 +100,23 @@ func (it item) read(fn func(*os.File, *io.SectionReader) error) error {
 		defer closeInput(f)
 		var info fs.FileInfo
 		if info, err = f.Stat(); err == nil {
-			err = fn(f, io.NewSectionReader(f, 0, info.Size()))
+			err = cmp.Or(checkEmpty(f, info), fn(f, io.NewSectionReader(f, 0, info.Size())))
 		}
 	}
 	return disk.Unreadable(it.local, err)
+}
+
+// checkEmpty refuses a file that has bytes but no size, as those in /proc do.
+func checkEmpty(f *os.File, info fs.FileInfo) error {
+	if info.Size() > 0 {
+		return nil
+	}
+	if n, _ := f.ReadAt(make([]byte, 1), 0); n > 0 { // a failure is for the real read to report
+		if now, err := f.Stat(); err == nil && now.Size() == 0 {
+			return fmt.Errorf("%s has no size until it is read; store it alone, with its own 'shoal put'", f.Name())
+		}
+	}
+	return nil
 }
 
 func closeInput(f io.Closer) { _ = f.Close() } // it was only read

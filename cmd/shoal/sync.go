@@ -96,8 +96,12 @@ func (s *syncer) run(ctx context.Context, folder, target string) error {
 		return err
 	}
 	inTheWay, extra, err := s.compareNames(items)
-	if err == nil {
-		err = s.remove(ctx, inTheWay)
+	if err == nil && len(inTheWay) > 0 {
+		if err := s.remove(ctx, inTheWay); err != nil {
+			return err
+		}
+		clear(s.stored)
+		return s.run(ctx, folder, target) // the losers of conflicts may have taken their names
 	}
 	if err == nil {
 		err = s.sendAll(ctx, items)
@@ -123,7 +127,6 @@ func (s *syncer) compareNames(items []item) (inTheWay, extra []string, err error
 			return nil, nil, fmt.Errorf("only one of %s and %s%s is a folder; add --delete to replace the stored one", it.local, names.Scheme, it.path)
 		}
 		inTheWay = append(inTheWay, it.path)
-		delete(s.stored, it.path)
 	}
 	for _, stored := range slices.Sorted(maps.Keys(s.stored)) {
 		if _, local := isFolder[stored]; !local && isFolder[path.Dir(stored)] {
