@@ -147,20 +147,22 @@ func (s *Service) hand(ctx context.Context, blocks consignment, pace func(size i
 	failed = map[member.Position]bool{}
 	var mu sync.Mutex
 	rpc.Each(slices.Collect(maps.Keys(blocks)), func(to peer.ID) error {
-		rest := blocks[to]
 		// Its reason to keep them is in the ledger.
-		for err := s.node.Share(ctx, to); err == nil && len(rest) > 0; {
+		err := s.node.Share(ctx, to)
+		for rest := blocks[to]; len(rest) > 0; {
 			batch := nextBatch(rest)
-			if err = s.handBatch(ctx, to, batch, pace); err == nil {
-				rest = rest[len(batch):]
-			} else if ctx.Err() == nil {
-				s.node.Log().Info("a peer did not take some blocks", "peer", s.node.View().Label(to), "error", err)
+			// After any failure but an abandoned write, the other batches would fare no better.
+			if rest = rest[len(batch):]; err == nil || fault.Is(err, fault.Stale) {
+				err = s.handBatch(ctx, to, batch, pace)
 			}
+			mu.Lock()
+			for i := 0; err != nil && i < len(batch); i++ {
+				failed[batch[i].At] = true
+			}
+			mu.Unlock()
 		}
-		mu.Lock()
-		defer mu.Unlock()
-		for _, b := range rest {
-			failed[b.At] = true
+		if err != nil && ctx.Err() == nil {
+			s.node.Log().Info("a peer did not take some blocks", "peer", s.node.View().Label(to), "error", err)
 		}
 		return nil
 	})
@@ -192,10 +194,14 @@ func (s *Service) handBatch(ctx context.Context, to peer.ID, batch []store.Block
 		return err
 	}
 	why := result.Refusals[0].Why
-	if why.Code != fault.Cancelled { // that is about the holds, not the peer
-		s.upkeep.mu.Lock()
-		defer s.upkeep.mu.Unlock()
-		s.upkeep.refused[to] = time.Now()
+	if why.Code == fault.Stale { // it knows that their writes were abandoned
+		for _, hold := range batch[0].Holds {
+			s.warn(ctx, "end an abandoned write", s.store.End(hold.Write, true, s.upkeep.review))
+		}
+		return why
 	}
+	s.upkeep.mu.Lock()
+	defer s.upkeep.mu.Unlock()
+	s.upkeep.refused[to] = time.Now()
 	return why
 }

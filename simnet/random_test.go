@@ -42,6 +42,7 @@ func TestRandomHistories(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
 			t.Parallel()
 			simnet.Run(t, *firstSeed+i, func(c *simnet.Cluster) {
+				c.Pace.RepairAfter, c.Pace.Trash, c.Pace.Grace = 5*time.Second, 15*time.Second, 30*time.Second // so that they end within a storm
 				h := &history{model: model{cluster: cluster{c}, possible: map[string]map[string]bool{}}, busy: map[*simnet.Peer]*atomic.Int64{}}
 				defer h.users.Wait()
 				h.run()

@@ -476,3 +476,17 @@ func TestAPeerThatLostItsIndexKeepsItsBlocksUntilItHasHeardFromEveryone(t *testi
 		c.reads(other, "/file", content)
 	})
 }
+
+func TestAPeerCanLeaveWithBlocksOfAWriteThatOthersKnowWasAbandoned(t *testing.T) {
+	simulate(t, 3, func(c cluster, p []*simnet.Peer) {
+		write := c.stall(p[0], "/file", blocks.Options{})
+		c.put(p[0], "/kept", oneBlock)
+		p[1].Stop()
+		_, _ = write.end(errors.New("the source broke"))
+		p[0].Stop() // so that nobody can tell it
+		p[1].Start()
+		_, err := tryLeave(p[1])
+		require.NoError(t, err)
+		c.reads(p[2], "/kept", oneBlock)
+	})
+}

@@ -60,14 +60,14 @@ func (l lookup) current(holds []heldBy) []heldBy {
 }
 
 // open readies the store for blocks with these holds, and returns those of them
-// whose writes have not been abandoned here. Having none left is an error.
+// whose writes have not been abandoned here, unless their commit had begun. Having none left is an error.
 func (l lookup) open(holds []block.Hold) ([]block.Hold, error) {
 	if l.sealed.Load() {
 		return nil, fault.Errorf(fault.Unavailable, "it is leaving the cluster")
 	}
-	open := slices.DeleteFunc(slices.Clone(holds), func(h block.Hold) bool { return abandonedTable.Has(l.tx, h.Write[:]) })
+	open := slices.DeleteFunc(slices.Clone(holds), func(h block.Hold) bool { return !h.Committing && abandonedTable.Has(l.tx, h.Write[:]) })
 	if len(open) == 0 && len(holds) > 0 {
-		return nil, fault.Errorf(fault.Cancelled, "the write was abandoned")
+		return nil, fault.Errorf(fault.Stale, "the write was abandoned")
 	}
 	for _, h := range open {
 		l.setWrite(Write{ID: h.Write, Owner: h.Owner, Lingers: h.Lingers, Committing: h.Committing || l.write(h.Write).Committing, Renewed: l.config.DB.Uptime(), Open: true})
