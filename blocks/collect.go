@@ -94,8 +94,10 @@ func (s *Service) forsaken(ctx context.Context, w store.Write) bool {
 	}
 	going, err := goingMethod.Call(ctx, s.node.Endpoint(), w.Owner, w.ID)
 	if err != nil {
-		// Cut off, this peer cannot know that the names are not out there.
-		return idle >= s.pace.Grace && !w.Committing && !s.node.CutOff()
+		// The names may be with the owner alone, unless it has left and handed its ledger on.
+		// Cut off, this peer cannot know that they are not out there.
+		withOwner := w.Committing && s.node.View().Peer(w.Owner).Standing != member.Retired
+		return idle >= s.pace.Grace && !withOwner && !s.node.CutOff()
 	}
 	if going {
 		_, _, _ = s.store.Renew(w.ID, false) // else it asks again

@@ -2,6 +2,7 @@ package simnet_test
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"sync"
@@ -22,6 +23,7 @@ type model struct {
 	possible map[string]map[string]bool // the contents that some command may have put at each path
 	versions []*version
 	removals []*removal
+	copies   []*command // under way
 }
 
 // version is a file of an acknowledged write.
@@ -47,8 +49,6 @@ var conflictSuffix = regexp.MustCompile(`\.conflict-[0-9a-f]{8}`)
 func written(path string) string { return conflictSuffix.ReplaceAllString(path, "") }
 
 func (m *model) allow(path string, contents ...string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	if m.possible[path] == nil {
 		m.possible[path] = map[string]bool{}
 	}
@@ -57,20 +57,25 @@ func (m *model) allow(path string, contents ...string) {
 	}
 }
 
-// allowCopy lets all that may be at and below one path be at another.
-func (m *model) allowCopy(from, to string) {
+// copying notes a copy until done is called. It may show, and be copied in its turn,
+// before it is acknowledged.
+func (m *model) copying(c *command) (done func()) {
 	m.mu.Lock()
-	copied := map[string][]string{}
-	for path, contents := range m.possible {
-		for content := range contents {
-			if names.Within(path, from) {
-				copied[to+path[len(from):]] = append(copied[to+path[len(from):]], content)
+	defer m.mu.Unlock()
+	m.copies = append(m.copies, c)
+	return func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		for range m.copies {
+			for _, running := range m.copies {
+				for path, contents := range maps.Clone(m.possible) {
+					if names.Within(path, running.source) {
+						m.allow(running.adds+path[len(running.source):], slices.Collect(maps.Keys(contents))...)
+					}
+				}
 			}
 		}
-	}
-	m.mu.Unlock()
-	for path, contents := range copied {
-		m.allow(path, contents...)
+		m.copies = slices.DeleteFunc(m.copies, func(other *command) bool { return other == c })
 	}
 }
 
@@ -88,10 +93,13 @@ type command struct {
 // do runs a command, and reports whether its user was told that it worked.
 func (m *model) do(p *simnet.Peer, c command) (acknowledged bool, err error) {
 	life := p.Life()
+	if c.source != "" {
+		defer m.copying(&c)()
+	}
+	m.mu.Lock()
 	if c.content != "" {
 		m.allow(c.adds, c.content)
 	}
-	m.mu.Lock()
 	// The removals that have ended cannot have seen this command.
 	ended := slices.DeleteFunc(slices.Clone(m.removals), func(r *removal) bool { return r.running })
 	var own []*removal
@@ -104,9 +112,6 @@ func (m *model) do(p *simnet.Peer, c command) (acknowledged bool, err error) {
 	before, _ := tryList(p, names.Root)
 	result, err := c.run(p)
 	after, failure := tryList(p, names.Root)
-	if c.source != "" {
-		m.allowCopy(c.source, c.adds)
-	}
 
 	m.mu.Lock()
 	defer m.mu.Unlock()
