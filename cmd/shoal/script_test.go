@@ -4,9 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -109,12 +110,13 @@ func unescape(ts *testscript.TestScript, text string) string {
 func noise(ts *testscript.TestScript, _ bool, args []string) {
 	size, err := strconv.Atoi(args[1])
 	ts.Check(err)
-	ts.Check(os.WriteFile(ts.MkAbs(args[0]), randomBytes(size), 0o666))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), randomBytes(args[0], size), 0o666))
 }
 
-func randomBytes(size int) []byte {
+// randomBytes follow from the name, as where blocks end depends on them.
+func randomBytes(name string, size int) []byte {
 	data := make([]byte, size)
-	rand.Read(data)
+	_, _ = rand.NewChaCha8(sha256.Sum256([]byte(name))).Read(data)
 	return data
 }
 
