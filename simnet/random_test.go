@@ -38,9 +38,12 @@ const (
 // it heals the cluster, and compares it with the model.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
+	all := t
 	for i := range uint64(*seeds) {
 		t.Run(fmt.Sprint("seed ", *firstSeed+i), func(t *testing.T) {
-			t.Parallel()
+			if t.Parallel(); all.Failed() {
+				t.Skip("another seed has failed")
+			}
 			simnet.Run(t, *firstSeed+i, func(c *simnet.Cluster) {
 				c.Pace.RepairAfter, c.Pace.Trash, c.Pace.Grace = 5*time.Second, 15*time.Second, 30*time.Second // so that they end within a storm
 				h := &history{model: model{cluster: cluster{c}, possible: map[string]map[string]bool{}}, busy: map[*simnet.Peer]*atomic.Int64{}}

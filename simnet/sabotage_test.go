@@ -44,7 +44,7 @@ func TestTheRandomTestNoticesBrokenCode(t *testing.T) {
 			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
 			require.NoError(t, os.WriteFile(broken, []byte(strings.Replace(string(source), fault.sound, fault.broken, 1)), 0o600))
 
-			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-failfast", "-run", "TestRandomHistories", ".", "-seeds", "100").CombinedOutput()
+			output, err := exec.CommandContext(t.Context(), "go", "test", "-overlay", overlay, "-vet=off", "-run", "TestRandomHistories", ".", "-seeds", "100").CombinedOutput()
 			require.Error(t, err, "100 seeds passed")
 			output = regexp.MustCompile(`(?m)^.*: \d\d:\d\d\.\d+ .*\n`).ReplaceAll(output, nil) // the history's own lines
 			verdict := regexp.MustCompile(`(?s)FAIL: TestRandomHistories/(seed_\d+).*\n([^\n]*(` + fault.symptom + `)[^\n]*)`).FindSubmatch(output)
