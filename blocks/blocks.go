@@ -72,6 +72,7 @@ type Service struct {
 	prefetching *semaphore.Weighted
 
 	writing   sync.Map // the block.WriteIDs that this peer owns and has not finished
+	leases    func(block.WriteID) (Lease, bool)
 	sources   sources
 	upkeep    *upkeep
 	leaving   atomic.Bool
@@ -86,6 +87,7 @@ type Service struct {
 func Open(node *dht.Node, config Config) (s *Service, err error) {
 	s = &Service{
 		node: node, pace: config.Pace, upkeep: newUpkeep(config.Pace), recovered: make(chan struct{}),
+		leases:      func(block.WriteID) (Lease, bool) { return Lease{}, false },
 		sending:     semaphore.NewWeighted(max(config.Memory*2/3, block.MaxSize)),
 		prefetching: semaphore.NewWeighted(config.Memory / 3),
 	}
@@ -140,15 +142,16 @@ func (s *Service) View(ctx context.Context, paths []string, fn func(names.Snapsh
 	return s.tree.View(fn)
 }
 
-// Draft is View for a write that another peer will complete.
+// Draft is View for a write that other peers will complete. In a conflict it ranks as
+// if it were made now, whoever commits it and whenever.
 func (s *Service) Draft(ctx context.Context, paths []string, fn func(names.Snapshot, *names.Draft) error) (names.Change, error) {
 	draft := s.tree.NewDraft()
-	err := s.View(ctx, paths, func(tree names.Snapshot) error { return fn(tree, draft) })
+	err := s.View(ctx, paths, func(tree names.Snapshot) error {
+		draft.Sequence = tree.NextSequence()
+		return fn(tree, draft)
+	})
 	return draft.Change, err
 }
-
-// Resume goes on with a write that was drafted elsewhere.
-func (s *Service) Resume(change names.Change) *names.Draft { return s.tree.Resume(change) }
 
 func (s *Service) refresh(ctx context.Context, paths []string) (err error) {
 	var topics names.Topics

@@ -54,7 +54,7 @@ func (s *Service) collect(ctx context.Context, due bool) error {
 
 // settle ends a write's holds if its names have come, or if they never will.
 func (s *Service) settle(ctx context.Context, w store.Write) error {
-	committed, err := s.tree.Committed(w.ID)
+	committed, err := s.Committed(w.ID)
 	if err == nil && !committed && w.Open {
 		if !s.forsaken(ctx, w) {
 			return nil
@@ -80,7 +80,7 @@ func (s *Service) heardOf(ctx context.Context, w store.Write) (bool, error) {
 	if err := s.node.Refresh(ctx, names.Root); err != nil {
 		return false, err
 	}
-	return s.tree.Committed(w.ID)
+	return s.Committed(w.ID)
 }
 
 // forsaken reports whether a write's owner has given it up, or has long been silent.
@@ -92,7 +92,14 @@ func (s *Service) forsaken(ctx context.Context, w store.Write) bool {
 	if idle < s.pace.retry() || w.Lingers && idle < s.pace.Trash {
 		return false
 	}
-	going, err := goingMethod.Call(ctx, s.node.Endpoint(), w.Owner, w.ID)
+	lease, known := s.leases(w.ID)
+	if known && !lease.Going {
+		return idle >= lease.Linger
+	}
+	going, err := known, error(nil)
+	if !known {
+		going, err = goingMethod.Call(ctx, s.node.Endpoint(), w.Owner, w.ID)
+	}
 	if err != nil {
 		// The names may be with the owner alone, unless it has left and handed its ledger on.
 		// Cut off, this peer cannot know that they are not out there.

@@ -47,12 +47,12 @@ func (s *Service) Own(write block.WriteID) (done func()) {
 	return func() { s.writing.Delete(write) }
 }
 
-// Commit makes a write's names visible everywhere. A copy counts only if its holder
-// has the names too, as it would not keep the block for ever otherwise.
+// commit makes a write's names visible everywhere. A copy that is kept by the given
+// hold counts only if its holder has the names too, as it would not last otherwise.
 //
 // If it fails the write is abandoned, unless the error says that it may yet appear.
-func (s *Service) Commit(ctx context.Context, draft *names.Draft, stored Stored) (Copies, error) {
-	holders := s.renew(ctx, draft.Write, stored.Holders())
+func (s *Service) commit(ctx context.Context, draft *names.Draft, hold block.WriteID, stored Stored) (Copies, error) {
+	holders := s.renew(ctx, hold, stored.Holders())
 	var news []ledger.Record
 	var err error
 	if made, wanted := stored.Copies(holders); made == 0 && wanted > 0 {
@@ -66,14 +66,14 @@ func (s *Service) Commit(ctx context.Context, draft *names.Draft, stored Stored)
 		told, err = s.node.Publish(s.ctx, news, draft.Topics, holders)
 	}
 	if err != nil {
-		s.Abandon(ctx, draft.Write)
+		s.Abandon(ctx, hold)
 		return Copies{}, err
 	}
 	if len(stored.Sets) == 0 {
 		return Copies{len(told), len(told)}, nil
 	}
 	for start := time.Now(); ; {
-		sure := s.renew(s.ctx, draft.Write, slices.DeleteFunc(told, func(id peer.ID) bool { return !slices.Contains(holders, id) }))
+		sure := s.renew(s.ctx, hold, slices.DeleteFunc(told, func(id peer.ID) bool { return !slices.Contains(holders, id) }))
 		if made, wanted := stored.Copies(sure); made > 0 {
 			return Copies{made, wanted}, nil
 		}
@@ -121,18 +121,26 @@ func (s *Service) handleRenew(_ context.Context, _ peer.ID, write block.WriteID)
 	if err != nil || open || abandoned {
 		return open, cmp.Or(err, s.node.Ledger().DB().Sync())
 	}
-	return s.tree.Committed(write)
+	return s.Committed(write)
 }
 
 func (s *Service) handleGoing(_ context.Context, _ peer.ID, write block.WriteID) (bool, error) {
 	if _, going := s.writing.Load(write); going {
 		return true, nil
 	}
-	return s.tree.Committed(write)
+	if lease, known := s.leases(write); known {
+		return lease.Going || lease.Linger > 0, nil
+	}
+	return s.Committed(write)
 }
 
-// Committed reports whether this peer has all of a write's names.
-func (s *Service) Committed(write block.WriteID) (bool, error) { return s.tree.Committed(write) }
+// Committed reports whether this peer has all the names that a hold was placed for.
+func (s *Service) Committed(hold block.WriteID) (bool, error) {
+	if committed, err := s.tree.Committed(hold); committed || err != nil {
+		return committed, err
+	}
+	return s.tree.Committed(hold.Tried())
+}
 
 // Abandon frees the blocks of a write that was not committed and never will be.
 // Only its owner can know that. It works even when ctx has ended. Holders that it
@@ -147,7 +155,7 @@ func (s *Service) Abandon(ctx context.Context, write block.WriteID) {
 }
 
 func (s *Service) handleAbandon(ctx context.Context, _ peer.ID, write block.WriteID) (rpc.None, error) {
-	if committed, err := s.tree.Committed(write); err != nil {
+	if committed, err := s.Committed(write); err != nil {
 		return rpc.None{}, err
 	} else if committed {
 		return rpc.None{}, fault.Errorf(fault.Invalid, "the write was committed")

@@ -119,7 +119,7 @@ func (s *Service) Put(ctx context.Context, options Options, fill func(*Write) er
 		return Written{}, err
 	}
 	w.written.Write, w.written.SentBlocks, w.written.SentBytes = w.draft.Write, stored.SentBlocks, stored.SentBytes
-	if w.written.Copies, err = s.Commit(ctx, w.draft, stored); err != nil {
+	if w.written.Copies, err = s.commit(ctx, w.draft, w.draft.Write, stored); err != nil {
 		return Written{}, err
 	}
 	return w.written, nil

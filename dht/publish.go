@@ -76,7 +76,13 @@ func (n *Node) PullAll(ctx context.Context) bool {
 // CutOff reports whether news may be missing here, as more of the other members
 // are out of reach than in it.
 func (n *Node) CutOff() bool {
-	up, down := 0, 0
+	up, down := n.Others()
+	// A newcomer that knows of nobody has yet to reach its cluster.
+	return down > up || len(n.View().Peers()) == 1 && len(n.config.Identity.Chain) > 0
+}
+
+// Others counts the other members that are in reach, and those that are not.
+func (n *Node) Others() (up, down int) {
 	for _, p := range n.View().Peers() {
 		switch {
 		case p.ID == n.ID() || p.Role < member.Member || p.Standing == member.Retired:
@@ -86,8 +92,7 @@ func (n *Node) CutOff() bool {
 			down++
 		}
 	}
-	// A newcomer that knows of nobody has yet to reach its cluster.
-	return down > up || len(n.View().Peers()) == 1 && len(n.config.Identity.Chain) > 0
+	return up, down
 }
 
 // visit calls fn for the topics' keepers and the extra peers, this one excepted,

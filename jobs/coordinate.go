@@ -2,151 +2,235 @@ package jobs
 
 import (
 	"context"
-	"slices"
+	"errors"
+	"fmt"
 	"sync"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/peer"
-
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
-	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 )
 
-// run is a job that this peer coordinates.
-type run struct {
-	cancel context.CancelFunc
-	ended  chan struct{}
-	gone   chan struct{} // closed once all that it kept is freed
-	// An unnamed output, set before ended is closed, is kept until the run is cancelled.
-	parts  []worker.Part
-	expiry *time.Timer
+// These end a term, and leave the job to the next.
+var (
+	errStopping = fault.Errorf(fault.Unavailable, "the peer is stopping")
+	errRetry    = errors.New("a record could not be written")
+)
 
-	mu     sync.Mutex
-	status Status
+// run is this peer's term as a job's coordinator.
+type run struct {
+	service *Service
+	id      string
+	epoch   worker.Epoch
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	// announced is closed once the ledger has the term, and ended once that is over.
+	announced, ended chan struct{}
+	unrecorded       bool // announcing it failed
+
+	mu    sync.Mutex
+	state summary
+	awake time.Time // when this peer was last seen to be running
 }
 
-func (r *run) snapshot() Status {
+func (r *run) snapshot() summary {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.status
+	return r.state
 }
 
-func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (Status, error) {
-	if _, err := recompile(job.Plan); err != nil {
-		return Status{}, err
-	}
-	if len(job.Splits) != job.Plan.Shape.Splits || CheckID(job.ID) != nil || slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
-		return Status{}, fault.Errorf(fault.Invalid, "malformed job")
-	}
-	status := newStatus(job.ID, job.Spec, job.Plan, job.Splits)
-	status.Coordinator = s.node.ID().String()
-	running, cancel := context.WithCancel(s.ctx)
-	r := &run{cancel: cancel, ended: make(chan struct{}), gone: make(chan struct{}), status: status}
-
-	s.mu.Lock()
-	_, taken := s.runs[job.ID]
-	if !taken {
-		s.runs[job.ID] = r
-	}
-	s.mu.Unlock()
-	if taken {
-		cancel()
-		return Status{}, fault.Errorf(fault.Exists, "job %s is already running", job.ID)
-	}
-	if !s.spawn(func(ctx context.Context) {
-		defer s.forget(job.ID)
-		defer s.files.Own(job.Change.Write)()
-		s.coordinate(running, job, r)
-		if r.expiry != nil {
-			<-running.Done()
-			r.expiry.Stop()
-			s.files.Abandon(ctx, job.Change.Write)
-		}
-	}) {
-		s.forget(job.ID)
-		return Status{}, fault.Errorf(fault.Unavailable, "the coordinator is stopping")
-	}
-	if err := s.publish(ctx, summary{status, job.Change.Write}); err != nil {
-		cancel()
-		return Status{}, err
-	}
-	return status, nil
+func (r *run) update(change func(*summary)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.state)
 }
 
-func (s *Service) forget(id string) {
+func (r *run) log(text string) {
+	r.update(func(m *summary) { m.Log = m.Log.with(r.service.node.Now(), text) })
+}
+
+func (r *run) site(job submission) clusterSite { return clusterSite{r.service, r.id, job.Spec.Copies} }
+
+// startRun begins a term. It returns nil if this peer has one, or is stopping. The
+// caller must call announce.
+func (s *Service) startRun(state summary, epoch uint32, submitted func(*run) (submission, error)) *run {
+	r := &run{
+		service: s, id: state.Status.ID, epoch: worker.Epoch{Number: epoch, Coordinator: s.node.ID()},
+		announced: make(chan struct{}), ended: make(chan struct{}), state: state, awake: s.wallClock(),
+	}
+	r.state.Epoch, r.state.Status.Coordinator = r.epoch, s.node.ID().String()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.runs[id].cancel()
-	close(s.runs[id].gone)
-	delete(s.runs, id)
+	if s.ctx.Err() != nil || s.runs[r.id] != nil {
+		return nil
+	}
+	r.ctx, r.stop = context.WithCancelCause(s.ctx)
+	s.runs[r.id] = r
+	s.busy.Go(func() {
+		job, err := submitted(r)
+		if err == nil {
+			err = r.drive(job)
+		}
+		<-r.announced
+		if r.unrecorded {
+			err = errRetry
+		}
+		freed := r.conclude(err)
+		r.stop(nil)
+		s.mu.Lock()
+		delete(s.runs, r.id)
+		s.mu.Unlock()
+		if close(r.ended); freed {
+			s.files.Abandon(s.ctx, holdOf(r.id))
+		}
+	})
+	return r
 }
 
-// coordinate sees a job through to its final summary.
-func (s *Service) coordinate(ctx context.Context, job submission, r *run) {
-	parts, err := s.drive(ctx, job, r)
-	status := r.snapshot()
-	if err != nil {
-		s.files.Abandon(ctx, job.Change.Write)
-	} else if job.Spec.Output != "" {
-		status.Copies, err = s.commit(ctx, job, parts)
+// announce records the term in the ledger, or ends it if prepare or that fails.
+func (r *run) announce(prepare func() error) error {
+	defer close(r.announced)
+	err := prepare()
+	if err == nil {
+		err = r.service.publish(r.ctx, r.snapshot())
 	}
-	if err != nil && ctx.Err() != nil {
-		err = context.Cause(ctx)
+	if r.unrecorded = err != nil; r.unrecorded {
+		r.stop(errRetry)
 	}
-	status = status.ended(err)
-	s.node.Log().Info("a job ended", "job", job.ID, "state", status.State, "error", status.Error)
-	if err := s.publish(ctx, summary{status, job.Change.Write}); err != nil {
-		s.node.Log().Error("cannot record a job's end", "job", job.ID, "error", err)
-	}
-	if err == nil && job.Spec.Output == "" {
-		r.parts, r.expiry = parts, time.AfterFunc(collectionTime, r.cancel)
-	}
-	r.mu.Lock()
-	r.status = status
-	r.mu.Unlock()
-	close(r.ended)
+	return err
 }
 
-func (s *Service) drive(ctx context.Context, job submission, r *run) ([]worker.Part, error) {
-	// A split of several blocks is placed by its first.
-	first := make([]blocks.Placed, len(job.Splits))
-	for i, split := range job.Splits {
-		first[i] = blocks.Placed{Ref: split[0].Blocks[0], Policy: split[0].Policy}
-	}
-	holders, err := s.files.Locate(ctx, first)
-	if err != nil {
-		return nil, err
-	}
-	splits := make([]coord.Split, len(job.Splits))
-	for i, split := range job.Splits {
-		splits[i] = coord.Split{Holders: holders[i], Blocks: split.Blocks(), Zone: split[0].Policy.Zone}
+func (s *Service) runOf(id string) *run {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.runs[id]
+}
+
+func (r *run) drive(job submission) error {
+	s, before := r.service, r.snapshot().Status
+	a := assignment{Job: r.id, Epoch: r.epoch, Plan: job.Plan, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
+	if job.Plan.Deterministic && !job.Spec.NoCache {
+		a.Keys = lineage.Keys(job.Plan, job.Splits, job.Spec.Copies)
 	}
 	d := driver{
-		coordinator: coord.New(job.ID, job.Plan, splits),
-		plan:        job.Plan,
-		splits:      job.Splits,
-		crew:        clusterCrew{s, assignment{Job: job.ID, Plan: job.Plan, Write: job.Change.Write, Copies: job.Spec.Copies, Coordinator: s.node.ID()}},
+		job:    coord.Job{ID: r.id, Epoch: r.epoch.Number, Plan: job.Plan, Splits: weigh(job.Splits), Wait: job.Spec.limits().Wait, Stores: true},
+		splits: job.Splits, crew: clusterCrew{s, a}, log: r.log,
 		progress: func(p coord.Progress) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.status = r.status.with(p)
+			p.Rerun += before.Maps.Rerun
+			r.update(func(m *summary) { m.Status = m.Status.with(p) })
 		},
+		publish: func(ctx context.Context, parts []lineage.Result) ([]int, error) { return r.commit(ctx, job, parts) },
 	}
-	return d.run(ctx)
+	holders := job.holders
+	for i, split := range job.Splits { // a split of several blocks is placed by its first
+		d.job.Splits[i].Holders, holders = holders[0], holders[split.Blocks():]
+	}
+	return d.run(r.ctx)
 }
 
 // commit names all the parts in one record, so the output shows whole or not at all.
-func (s *Service) commit(ctx context.Context, job submission, parts []worker.Part) (copies int, err error) {
-	var stored blocks.Stored
-	draft := s.files.Resume(job.Change)
-	for i, part := range parts {
-		draft.AddToOutput(PartName(i, len(parts)), part.File)
-		stored.Add(part.Stored)
+func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result) (missing []int, err error) {
+	s := r.service
+	select {
+	case <-r.announced:
+	case <-ctx.Done():
 	}
-	draft.AddToOutput(SuccessName, blocks.Options{Copies: job.Spec.Copies}.NewFile(nil))
-	made, err := s.files.Commit(ctx, draft, stored)
-	return min(made.Made, job.Spec.Copies), err
+	if err := s.node.Refresh(ctx, topic); err != nil {
+		return nil, context.Cause(ctx)
+	}
+	if r.superseded() {
+		return nil, worker.ErrReplaced
+	}
+	files := make([]names.File, len(parts), len(parts)+1)
+	for i, part := range parts {
+		if part.File == nil {
+			return []int{i}, nil
+		}
+		files[i] = *part.File
+	}
+	if job.Spec.Output == "" {
+		return r.keepUnnamed(ctx, job, files)
+	}
+	if committed, err := s.files.OutputCommitted(job.Change.Write); committed || err != nil {
+		return nil, err // the last coordinator got that far
+	}
+	copies, missing, err := s.files.CommitOutput(ctx, job.Change, func(i int) string {
+		if i == len(parts) {
+			return SuccessName
+		}
+		return PartName(i, len(parts))
+	}, append(files, blocks.Options{Copies: job.Spec.Copies}.NewFile(nil)))
+	r.update(func(m *summary) { m.Status.Copies = min(copies.Made, job.Spec.Copies) })
+	if fault.Is(err, fault.Unavailable) { // peers were lost just then
+		return nil, errRetry
+	}
+	return missing, err
+}
+
+func (r *run) keepUnnamed(ctx context.Context, job submission, files []names.File) (missing []int, err error) {
+	if _, missing, err = r.service.files.HoldFiles(ctx, holdOf(r.id), files); err != nil || len(missing) > 0 {
+		return missing, err
+	}
+	list, err := keep(ctx, r.site(job), files)
+	if err == nil {
+		r.update(func(m *summary) { m.Parts = list })
+	}
+	return nil, err
+}
+
+// superseded reports whether the term is over, as the job has moved on or this peer has
+// slept and cannot know that it has not.
+func (r *run) superseded() bool {
+	known, found := r.service.summaryOf(r.id)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.service.wallClock().Sub(r.awake) > staleAfter {
+		return true
+	}
+	r.awake = r.service.wallClock()
+	return found && (known.over() || known.Epoch.Compare(r.epoch) > 0)
+}
+
+// conclude records the job's end, unless only the term has ended. It reports whether the
+// job's holds can go.
+func (r *run) conclude(err error) (free bool) {
+	s := r.service
+	if err != nil && r.ctx.Err() != nil && !r.unrecorded {
+		err = context.Cause(r.ctx)
+	}
+	if errors.Is(err, worker.ErrReplaced) || errors.Is(err, errRetry) || errors.Is(err, errStopping) || err != nil && r.superseded() {
+		s.node.Log().Info("stopped coordinating a job", "job", r.id, "why", err)
+		return false
+	}
+	_, stranded := errors.AsType[coord.Stranded](err)
+	final, err := s.finish(r.ctx, r.snapshot(), err, stranded && s.node.CutOff())
+	if err != nil {
+		s.node.Log().Error("cannot record a job's end", "job", r.id, "error", err)
+		return false
+	}
+	r.update(func(m *summary) { *m = final })
+	return !final.lingers()
+}
+
+// finish publishes a job's last summary. However it ended, it is done if its output exists.
+func (s *Service) finish(ctx context.Context, m summary, outcome error, doubtful bool) (summary, error) {
+	if outcome != nil {
+		if committed, err := s.files.OutputCommitted(m.Change); err != nil {
+			return m, err
+		} else if committed {
+			outcome, doubtful = nil, false
+		}
+	}
+	m.Status, m.Doubtful = m.Status.ended(outcome), doubtful
+	text := string(m.Status.State)
+	if m.Status.Error != "" {
+		text = fmt.Sprint(text, ": ", m.Status.Error)
+	}
+	m.Log = m.Log.with(s.node.Now(), text)
+	s.node.Log().Info("a job ended", "job", m.Status.ID, "state", m.Status.State, "error", m.Status.Error)
+	return m, s.publish(ctx, m)
 }

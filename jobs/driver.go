@@ -2,188 +2,228 @@ package jobs
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
-	"github.com/shoalmr/shoal/jobs/plan"
 )
 
-// progressEvery keeps the cost of reporting apart from the number of tasks.
-const progressEvery = 20 * time.Millisecond
+const (
+	tickEvery = 100 * time.Millisecond
+	// progressEvery keeps the cost of reporting apart from the number of tasks.
+	progressEvery = 10 * time.Millisecond
+	// musterTime is how long the first workers have to say what they have, before
+	// work is given out without them.
+	musterTime = time.Second
+	// A worker whose session broke is asked again, less often each time.
+	firstRecruitPause, lastRecruitPause = 500 * time.Millisecond, 30 * time.Second
+)
 
-// A worker whose session broke is asked again, less often each time.
-const firstRecruitPause, lastRecruitPause = time.Second, 10 * time.Minute
+// recruit is a worker that a job may use.
+type recruit struct {
+	id         peer.ID
+	name, zone string
+	slots      int
+}
 
 // crew is the workers that a job may use.
 type crew interface {
-	// offers returns a Joined event for each, and a channel that is closed when
-	// there may be more.
-	offers() ([]coord.Event, <-chan struct{})
-	up(peer.ID) bool
+	recruits() []recruit
 	// work runs one worker's session, until it breaks or ctx ends.
-	work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error
+	work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error
 }
 
-// driver gives the coordinator its events and carries out its orders.
+// driver gives a job's coordinator its events and carries out its orders.
 type driver struct {
-	coordinator *coord.Coordinator
-	plan        plan.Plan
-	splits      []format.Split
-	crew        crew
-	progress    func(coord.Progress)
+	job      coord.Job
+	splits   []format.Split
+	crew     crew
+	progress func(coord.Progress)
+	log      func(string)
+	// publish makes the parts the job's output, or lists those that are out of reach.
+	publish func(context.Context, []lineage.Result) (missing []int, err error)
 
-	reports  chan worker.Report
-	sessions sync.WaitGroup
-	mail     map[peer.ID]*mailbox
-	parts    []worker.Part
+	coordinator *coord.Coordinator
+	events      *mailbox[news]
+	sessions    sync.WaitGroup
+	links       map[peer.ID]*link
 }
 
-// run returns the job's parts, once no session is left.
-func (d *driver) run(ctx context.Context) ([]worker.Part, error) {
+// news is an event, and for the end of a session its cause.
+type news struct {
+	coord.Event
+	err error
+}
+
+// link is the driver's dealings with one worker.
+type link struct {
+	orders *mailbox[worker.Order] // nil between sessions
+	joined bool
+	since  time.Time // its last session began or ended
+	pause  time.Duration
+}
+
+// run returns once the output is published or the job cannot go on, and no session is left.
+func (d *driver) run(ctx context.Context) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer d.sessions.Wait()
 	defer stop()
-	d.reports, d.mail, d.parts = make(chan worker.Report, 256), map[peer.ID]*mailbox{}, make([]worker.Part, d.plan.Parts())
-	ticker := time.NewTicker(progressEvery)
+	d.coordinator, d.events, d.links = coord.New(d.job), newMailbox[news](), map[peer.ID]*link{}
+	pending, err := d.muster(ctx)
+	started, ticker := time.Now(), time.NewTicker(tickEvery)
 	defer ticker.Stop()
-
-	var again <-chan time.Time
-	pause := firstRecruitPause
-	joined, more := d.recruit(ctx)
-	d.deliver(d.coordinator.Start(joined))
-	for {
-		if ended, err := d.coordinator.Ended(); ended {
-			d.progress(d.coordinator.Progress())
-			return d.parts, err
+	for reported := started; err == nil; pending = d.events.take() {
+		for i := 0; i < len(pending) && err == nil; i++ {
+			err = d.take(pending[i])
 		}
+		if ended, failure := d.coordinator.Ended(); ended && err == nil {
+			if d.progress(d.coordinator.Progress()); failure != nil {
+				return failure
+			}
+			missing, err := d.publish(ctx, d.coordinator.Parts())
+			if len(missing) == 0 {
+				return err
+			}
+			d.redo(missing)
+		}
+		if time.Since(reported) >= progressEvery {
+			reported = time.Now()
+			d.progress(d.coordinator.Progress())
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-d.events.wake:
+		case <-ticker.C:
+			d.recruit(ctx)
+			d.step(coord.Event{Kind: coord.Tick, Now: time.Since(started)})
+		}
+	}
+	return err
+}
+
+// muster starts the coordinator with the workers that answer in time, and returns
+// what else they have said meanwhile.
+func (d *driver) muster(ctx context.Context) (later []news, err error) {
+	d.recruit(ctx)
+	var joined []coord.Event
+	deadline := time.After(musterTime)
+	for heard := map[peer.ID]bool{}; len(heard) < len(d.links) && deadline != nil; {
 		select {
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
-		case <-ticker.C:
-			d.progress(d.coordinator.Progress())
-		case <-more:
-			more = d.recruitMore(ctx)
-		case <-again:
-			more = d.recruitMore(ctx)
-		case report := <-d.reports:
-			if d.take(report); report.Event.Kind == coord.Lost {
-				again, pause = time.After(pause), min(2*pause, lastRecruitPause)
+		case <-deadline:
+			deadline = nil
+		case <-d.events.wake:
+		}
+		for _, n := range d.events.take() {
+			if heard[n.Worker] = true; n.Kind == coord.Joined {
+				joined, d.links[n.Worker].joined = append(joined, n.Event), true
+			} else {
+				later = append(later, n)
 			}
 		}
 	}
+	if slices.ContainsFunc(later, news.replaced) {
+		return nil, worker.ErrReplaced
+	}
+	d.deliver(d.coordinator.Start(joined))
+	d.progress(d.coordinator.Progress())
+	return later, nil
 }
 
-func (d *driver) recruitMore(ctx context.Context) <-chan struct{} {
-	joined, more := d.recruit(ctx)
-	for _, event := range joined {
-		d.deliver(d.coordinator.Step(event))
-	}
-	return more
-}
+func (n news) replaced() bool { return n.err != nil && fault.Is(n.err, fault.Stale) }
 
 // recruit starts a session with each worker that has none.
-func (d *driver) recruit(ctx context.Context) (joined []coord.Event, more <-chan struct{}) {
-	offers, more := d.crew.offers()
-	for _, offer := range offers {
-		id := offer.Worker
-		if d.mail[id] != nil {
+func (d *driver) recruit(ctx context.Context) {
+	for _, r := range d.crew.recruits() {
+		if d.links[r.id] == nil {
+			d.links[r.id] = new(link)
+		}
+		l := d.links[r.id]
+		if l.orders != nil || time.Since(l.since) < l.pause {
 			continue
 		}
-		orders := newMailbox()
-		d.mail[id], joined = orders, append(joined, offer)
-		d.sessions.Go(func() { d.session(ctx, id, orders) })
-	}
-	return joined, more
-}
-
-// session passes on a worker's reports, and at last that it is lost. A worker
-// may say so itself, when it cannot go on.
-func (d *driver) session(ctx context.Context, id peer.ID, orders *mailbox) {
-	pass := func(r worker.Report) {
-		r.Event.Worker = id
-		select {
-		case d.reports <- r:
-		case <-ctx.Done():
-		}
-	}
-	working, quit := context.WithCancelCause(ctx)
-	defer quit(nil)
-	err := d.crew.work(working, id, orders, func(r worker.Report) {
-		switch r.Event.Kind {
-		case coord.Done, coord.Failed, coord.Unreachable:
-			pass(r)
-		default:
-			quit(errors.New(r.Event.Error))
-		}
-	})
-	if ctx.Err() == nil {
-		pass(worker.Report{Event: coord.Event{Kind: coord.Lost, Error: err.Error()}})
+		orders := newMailbox[worker.Order]()
+		l.orders, l.since = orders, time.Now()
+		d.sessions.Go(func() {
+			err := d.crew.work(ctx, r.id, orders, func(e coord.Event) {
+				if e.Worker = r.id; e.Offer != nil {
+					e.Offer.Name, e.Offer.Zone, e.Offer.Slots = r.name, r.zone, r.slots
+				}
+				if e.Kind != coord.Tick && e.Kind != coord.Lost {
+					d.events.put(news{Event: e})
+				}
+			})
+			d.events.put(news{coord.Event{Kind: coord.Lost, Worker: r.id, Error: err.Error()}, fmt.Errorf("%s: %w", r.name, err)})
+		})
 	}
 }
 
-func (d *driver) take(r worker.Report) {
-	e := r.Event
-	if e.Kind == coord.Lost {
-		delete(d.mail, e.Worker)
+func (d *driver) take(n news) error {
+	switch l := d.links[n.Worker]; {
+	case n.replaced():
+		return worker.ErrReplaced
+	case n.Kind == coord.Joined:
+		l.joined = true
+	case n.Kind == coord.Lost:
+		if !l.joined && l.pause == 0 && !fault.Is(n.err, fault.Unavailable) {
+			d.log(fmt.Sprint("cannot use ", n.err))
+		}
+		if time.Since(l.since) > lastRecruitPause {
+			l.pause = 0
+		}
+		*l = link{since: time.Now(), pause: min(max(2*l.pause, firstRecruitPause), lastRecruitPause)}
 	}
-	if e.Kind == coord.Done && e.Stage == len(d.plan.Stages)-1 && d.coordinator.Running(e) {
-		d.parts[e.Task], e.Keepers = r.Part, r.Part.Stored.Holders()
-		// Some may have been lost while the part was being written.
-		e.Copies, _ = r.Part.Stored.Copies(slices.DeleteFunc(slices.Clone(e.Keepers), func(id peer.ID) bool { return !d.crew.up(id) }))
-	}
-	d.deliver(d.coordinator.Step(e))
+	d.step(n.Event)
+	return nil
 }
+
+func (d *driver) redo(parts []int) {
+	for _, part := range parts {
+		d.step(coord.Event{Kind: coord.Gone, Stage: len(d.job.Plan.Stages) - 1, Task: part, Error: "the peers that stored it are out of reach"})
+	}
+}
+
+func (d *driver) step(e coord.Event) { d.deliver(d.coordinator.Step(e)) }
 
 func (d *driver) deliver(orders []coord.Order) {
 	for _, order := range orders {
 		o := worker.Order{Order: order}
-		if split, ok := d.plan.SplitOf(order.Stage, order.Task); ok && order.Kind == coord.Run {
+		if order.Kind == coord.Log {
+			d.log(order.Text)
+		} else if split, ok := d.job.Plan.SplitOf(order.Stage, order.Task); ok && order.Kind == coord.Run {
 			o.Split = d.splits[split]
 		}
-		d.mail[order.Worker].put(o)
-	}
-}
-
-// mailbox queues one worker's orders, so that a slow link never holds up the driver.
-type mailbox struct {
-	mu     sync.Mutex
-	orders []worker.Order
-	wake   chan struct{}
-}
-
-func newMailbox() *mailbox { return &mailbox{wake: make(chan struct{}, 1)} }
-
-func (m *mailbox) put(o worker.Order) {
-	m.mu.Lock()
-	m.orders = append(m.orders, o)
-	m.mu.Unlock()
-	select {
-	case m.wake <- struct{}{}:
-	default:
-	}
-}
-
-// drain hands the orders to fn, in batches, until it fails or ctx ends.
-func (m *mailbox) drain(ctx context.Context, fn func([]worker.Order) error) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-m.wake:
-		}
-		m.mu.Lock()
-		orders := m.orders
-		m.orders = nil
-		m.mu.Unlock()
-		if err := fn(orders); err != nil {
-			return err
+		for _, id := range order.To {
+			d.links[id].orders.put(o)
 		}
 	}
+}
+
+// weigh returns what scheduling needs to know of splits, but for their holders.
+func weigh(splits []format.Split) []coord.Split {
+	weights := make([]coord.Split, len(splits))
+	for i, split := range splits {
+		weights[i] = coord.Split{File: split[0].File, Blocks: split.Blocks(), Bytes: split.Size(), Zone: split[0].Policy.Zone}
+	}
+	return weights
+}
+
+// obeyHere is crew.work for a job in this process.
+func obeyHere(ctx context.Context, job *worker.Job, epoch worker.Epoch, orders *mailbox[worker.Order], report func(coord.Event)) error {
+	session, ctx, err := job.Attach(ctx, epoch, report)
+	if err != nil {
+		return err
+	}
+	defer session.Detach()
+	return orders.drain(ctx, session.Obey)
 }

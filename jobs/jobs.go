@@ -3,17 +3,16 @@
 package jobs
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/builtin"
-	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
-	"github.com/shoalmr/shoal/jobs/mr"
-	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // SuccessName is the empty file that marks a job's output as whole.
@@ -33,29 +32,39 @@ type Spec struct {
 	Output string `json:"output,omitempty"`
 	Force  bool   `json:"force,omitempty"`
 	Copies int    `json:"copies,omitempty"`
+
+	// NoCache neither reuses results nor keeps any.
+	NoCache bool `json:"no_cache,omitempty"`
+	// WaitSeconds is how long to wait for input or workers that are out of reach.
+	WaitSeconds *float64 `json:"wait_seconds,omitempty"`
+	// TimeoutSeconds is how long a task may make no progress.
+	TimeoutSeconds float64 `json:"timeout_seconds,omitempty"`
 }
 
-// Check refuses a job whose name, parameters or options are wrong, without
+// The times that a job has unless it sets its own, and the longest that it may set.
+const (
+	defaultWait, defaultTimeout = 10 * time.Minute, 10 * time.Minute
+	longestTime                 = 3650 * 24 * time.Hour
+)
+
+type limits struct{ Wait, Timeout time.Duration }
+
+func (s Spec) limits() limits {
+	inSeconds := func(n float64) time.Duration {
+		return time.Duration(min(n, longestTime.Seconds()) * float64(time.Second))
+	}
+	l := limits{defaultWait, cmp.Or(inSeconds(s.TimeoutSeconds), defaultTimeout)}
+	if s.WaitSeconds != nil {
+		l.Wait = inSeconds(*s.WaitSeconds)
+	}
+	return l
+}
+
+// Check refuses a built-in job whose name, parameters or options are wrong, without
 // looking at its input.
 func (s Spec) Check() error {
-	_, err := s.compile(nil)
+	_, err := s.compile(builtin.Compile, nil)
 	return err
-}
-
-func (s Spec) compile(splits []format.Split) (*mr.Program, error) {
-	shape := plan.Shape{Splits: len(splits), Reducers: s.Reducers}
-	for _, split := range splits {
-		shape.Bytes += split.PlainSize()
-	}
-	return compile(plan.Code{Builtin: s.Job, Params: s.Params}, shape)
-}
-
-func compile(code plan.Code, shape plan.Shape) (*mr.Program, error) {
-	program, err := builtin.Compile(code, shape)
-	if err != nil {
-		return nil, fault.Errorf(fault.Invalid, "%v", err)
-	}
-	return program, nil
 }
 
 // ErrOwnInput refuses to replace an output that the job would read.

@@ -7,13 +7,17 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks/disk"
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/rpc"
+	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 	"github.com/shoalmr/shoal/jobs/mr"
 )
@@ -38,7 +42,7 @@ func PlanLocal(spec Spec, splitSize int64) (*Local, error) {
 	if err != nil {
 		return nil, err
 	}
-	program, err := spec.compile(splits)
+	program, err := spec.compile(builtin.Compile, splits)
 	return &Local{spec, splits, program}, err
 }
 
@@ -65,25 +69,20 @@ type LocalOptions struct {
 // whole only if the state is Done.
 func (l *Local) Run(ctx context.Context, options LocalOptions) Status {
 	status := newStatus(newID(), l.spec, l.program.Plan, l.splits)
-	weights := make([]coord.Split, len(l.splits))
-	for i, split := range l.splits {
-		weights[i].Blocks = split.Blocks()
-	}
+	site := localSite{options, l.program, l.spec.limits().Timeout}
 	d := driver{
-		coordinator: coord.New(status.ID, l.program.Plan, weights),
-		plan:        l.program.Plan,
-		splits:      l.splits,
-		crew:        localSite{options, l.program},
+		job:    coord.Job{ID: status.ID, Plan: l.program.Plan, Splits: weigh(l.splits)},
+		splits: l.splits, crew: site, log: func(string) {},
 		progress: func(p coord.Progress) {
 			if status = status.with(p); options.Progress != nil {
 				options.Progress(status)
 			}
 		},
+		publish: func(context.Context, []lineage.Result) ([]int, error) {
+			return nil, os.WriteFile(filepath.Join(options.Dir, SuccessName), nil, 0o666)
+		},
 	}
-	_, err := d.run(ctx)
-	if err == nil {
-		err = os.WriteFile(filepath.Join(options.Dir, SuccessName), nil, 0o666)
-	}
+	err := d.run(ctx)
 	return status.ended(err)
 }
 
@@ -91,21 +90,22 @@ func (l *Local) Run(ctx context.Context, options LocalOptions) Status {
 type localSite struct {
 	LocalOptions
 	program *mr.Program
+	timeout time.Duration
 }
 
-func (s localSite) offers() ([]coord.Event, <-chan struct{}) {
-	return []coord.Event{{Kind: coord.Joined, Worker: localWorker, Slots: Slots(s.Slots, s.Memory)}}, nil
+func (s localSite) recruits() []recruit {
+	return []recruit{{id: localWorker, name: "this machine", slots: Slots(s.Slots, s.Memory)}}
 }
 
-func (localSite) up(peer.ID) bool { return true }
+func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error {
+	machine := worker.New(worker.Config{Dir: s.Dir, Slots: s.Slots, Memory: s.Memory, Load: func(int) {}})
+	job := machine.Begin(ctx, worker.Assignment{Self: id, Program: s.program, Site: s, Timeout: s.timeout})
+	defer job.End(ctx)
+	return obeyHere(ctx, job, worker.Epoch{}, orders, report)
+}
 
-func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error {
-	job := worker.New(s.Dir, s.Slots, s.Memory, func(int) {}).Begin(ctx, id, s.program, s, func(r worker.Report) {
-		r.Event.Hopeless = true // there is no other machine to try
-		report(r)
-	})
-	defer job.End()
-	return orders.drain(ctx, job.Obey)
+func (localSite) CreateTemporary(context.Context) (worker.Output, error) {
+	return nil, errors.New("a local job stores no blocks")
 }
 
 func (localSite) Dial(context.Context, peer.ID) (*rpc.Stream, error) {
@@ -133,12 +133,12 @@ type localOutput struct {
 
 func (localOutput) Close() error { return nil }
 
-func (o localOutput) Wait() (_ worker.Part, err error) {
+func (o localOutput) Wait() (_ *names.File, err error) {
 	if o.sync {
 		err = o.Sync()
 	}
 	if o.sync && o.large {
 		disk.Uncache(o.File)
 	}
-	return worker.Part{}, errors.Join(err, o.File.Close())
+	return nil, errors.Join(err, o.File.Close())
 }

@@ -5,10 +5,15 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/dht"
 	"github.com/shoalmr/shoal/dht/ledger"
+	"github.com/shoalmr/shoal/jobs/builtin"
+	"github.com/shoalmr/shoal/jobs/internal/cache"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 )
 
@@ -17,66 +22,88 @@ type Config struct {
 	ScratchDir string // emptied at the start
 	Slots      int
 	Memory     int64
+	Engine     Engine
+
+	FS        vfs.FS
+	CacheDir  string
+	CacheSize int64
 }
 
-// Service is one peer's part in the cluster's jobs: as submitter, coordinator
-// and worker.
+// Engine is the code that a peer runs jobs with.
+type Engine struct {
+	// Build differs between any two builds, which so share no cached results.
+	Build string
+	// Compile plans the jobs that it knows: the built-ins, unless it is set.
+	Compile Compiler
+}
+
+// Service is one peer's part in the cluster's jobs: as submitter, coordinator,
+// deputy and worker.
 type Service struct {
-	node   *dht.Node
-	files  *blocks.Service
-	worker *worker.Worker
+	node       *dht.Node
+	files      *blocks.Service
+	worker     *worker.Worker
+	compiler   Compiler
+	collecting atomic.Pointer[unnamed] // the output that a part was last read of
 
 	ctx  context.Context
 	stop context.CancelCauseFunc
 	busy sync.WaitGroup
 
-	mu       sync.Mutex
-	runs     map[string]*run        // jobs coordinated here
-	sessions map[string]*worker.Job // jobs worked on here
+	mu      sync.Mutex
+	started bool
+	changed chan struct{}          // closed and replaced when a summary arrives
+	runs    map[string]*run        // jobs coordinated here
+	shares  map[string]*worker.Job // jobs worked on here
+	minders map[string]*minder     // all that are running
 }
 
 // Open starts answering for jobs. Call Start once the node has started.
 func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error) {
-	if err := errors.Join(os.RemoveAll(config.ScratchDir), os.MkdirAll(config.ScratchDir, 0o700)); err != nil {
+	results, err := cache.Open(cache.Config{FS: config.FS, Dir: config.CacheDir, Limit: config.CacheSize, Engine: config.Engine.Build})
+	if err := errors.Join(err, os.RemoveAll(config.ScratchDir), os.MkdirAll(config.ScratchDir, 0o700)); err != nil {
 		return nil, err
 	}
 	s := &Service{
-		node:     node,
-		files:    files,
-		worker:   worker.New(config.ScratchDir, config.Slots, config.Memory, node.AddLoad),
-		runs:     map[string]*run{},
-		sessions: map[string]*worker.Job{},
+		node: node, files: files, compiler: config.Engine.Compile,
+		worker:  worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, Cache: results, Load: node.AddLoad}),
+		changed: make(chan struct{}), runs: map[string]*run{}, shares: map[string]*worker.Job{}, minders: map[string]*minder{},
 	}
-	node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary})
+	if s.compiler == nil {
+		s.compiler = builtin.Compile
+	}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary, Index: s.noteSummary})
+	files.SetLeases(s.lease)
 	endpoint := node.Endpoint()
 	startMethod.Handle(endpoint, s.handleStart)
 	statusMethod.Handle(endpoint, s.handleStatus)
-	partMethod.Handle(endpoint, s.handlePart)
-	discardMethod.Handle(endpoint, s.handleDiscard)
+	followingMethod.Handle(endpoint, s.handleFollowing)
 	sessionProtocol.Serve(endpoint, s.handleSession)
 	shuffleProtocol.Serve(endpoint, s.handleShuffle)
 	return s, nil
 }
 
-// Start settles the jobs that this peer was coordinating when it last stopped.
-func (s *Service) Start() { s.spawn(s.settleInterrupted) }
-
-// Close ends the jobs that are coordinated here. The node must still be open.
-func (s *Service) Close() {
+// Start starts watching over the jobs that are running.
+func (s *Service) Start() error {
 	s.mu.Lock()
-	s.stop(errors.New("its coordinator was stopped; run the job again"))
+	s.started = true
 	s.mu.Unlock()
-	s.busy.Wait()
-}
-
-// spawn runs fn in the background, unless the service is closed.
-func (s *Service) spawn(fn func(context.Context)) bool {
+	all, err := s.summaries("")
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.ctx.Err() != nil {
-		return false
+	for _, job := range all {
+		if job.Status.State == Running {
+			s.startMinding(job.Status.ID)
+		}
 	}
-	s.busy.Go(func() { fn(s.ctx) })
-	return true
+	return err
+}
+
+// Close leaves the jobs that are coordinated here to other peers. The node must still be open.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.stop(errStopping)
+	s.mu.Unlock()
+	s.busy.Wait()
 }

@@ -1,63 +1,41 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
-	"reflect"
-	"slices"
-	"sync"
+	"errors"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
-	"github.com/shoalmr/shoal/dht/wire"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
-	"github.com/shoalmr/shoal/jobs/mr"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 var (
-	// sessionProtocol joins a coordinator to a worker for as long as a job runs:
-	// an assignment and then batches of orders go one way, and reports the other.
-	sessionProtocol = rpc.Protocol{Name: "jobs/session", Role: member.Member, Limit: 64 << 20}
+	// sessionProtocol joins a coordinator to a worker: an assignment and then batches of
+	// orders go one way, and batches of events the other.
+	sessionProtocol = rpc.Protocol{Name: "jobs/session", Role: member.Member, Limit: 128 << 20}
 	// shuffleProtocol starts with a job's ID; package shuffle does the rest.
 	shuffleProtocol = rpc.Protocol{Name: "jobs/shuffle", Role: member.Member, Limit: 1 << 20}
 )
 
-const ordersPerMessage = 1024
+// orphanTime is how long a worker keeps its share of a job that nobody coordinates.
+const orphanTime = 30 * time.Minute
 
 // assignment is what a worker must know of a job.
 type assignment struct {
-	Job    string
-	Plan   plan.Plan
-	Write  block.WriteID
-	Copies int
-	// Coordinator owns the write.
-	Coordinator peer.ID
+	Job     string
+	Epoch   worker.Epoch
+	Plan    plan.Plan
+	Keys    [][]lineage.Key
+	Copies  int
+	Timeout time.Duration
 }
-
-// recompile builds the program of a plan that another peer made, and refuses
-// the plan if this peer would have made another.
-func recompile(p plan.Plan) (*mr.Program, error) {
-	if err := wire.CheckVersion("the job's plan", p.Version, plan.Version); err != nil {
-		return nil, fault.Errorf(fault.Invalid, "%v", err)
-	}
-	if p.Shape.Splits < 0 || p.Shape.Splits > maxSplits {
-		return nil, fault.Errorf(fault.Invalid, "a job may read up to %d blocks, and this one has %d", maxSplits, p.Shape.Splits)
-	}
-	program, err := compile(p.Code, p.Shape)
-	if err == nil && !reflect.DeepEqual(program.Plan.Stages, p.Stages) {
-		err = fault.Errorf(fault.Invalid, "peers plan this job differently; use the same release of shoal everywhere")
-	}
-	return program, err
-}
-
-// maxSplits is about what fits in a submission.
-const maxSplits = 500_000
 
 // clusterCrew is every live member that has slots.
 type clusterCrew struct {
@@ -65,79 +43,46 @@ type clusterCrew struct {
 	assignment assignment
 }
 
-func (c clusterCrew) offers() (offers []coord.Event, more <-chan struct{}) {
-	more = c.service.node.Changed()
-	for _, p := range c.service.node.View().Trusted().Peers() {
-		if p.Slots > 0 && p.Standing == member.Staying {
-			offers = append(offers, coord.Event{Kind: coord.Joined, Worker: p.ID, Slots: p.Slots, Zone: p.Zone})
-		}
-	}
-	return offers, more
+func works(p member.Peer) bool {
+	return p.Role >= member.Member && p.Slots > 0 && p.Standing == member.Staying
 }
 
-func (c clusterCrew) up(id peer.ID) bool { return c.service.node.View().Peer(id).Up }
+func (c clusterCrew) recruits() (recruits []recruit) {
+	view := c.service.node.View()
+	for _, p := range view.Peers() {
+		if p.Up && works(p) {
+			recruits = append(recruits, recruit{p.ID, view.Label(p.ID), p.Zone, p.Slots})
+		}
+	}
+	return recruits
+}
 
-func (c clusterCrew) work(ctx context.Context, id peer.ID, orders *mailbox, report func(worker.Report)) error {
+func (c clusterCrew) work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error {
 	s := c.service
 	if id == s.node.ID() {
-		job, end, err := s.begin(ctx, c.assignment, report)
+		job, err := s.workOn(c.assignment)
 		if err != nil {
 			return err
 		}
-		defer end()
-		return orders.drain(ctx, job.Obey)
+		return obeyHere(ctx, job, c.assignment.Epoch, orders, report)
 	}
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
 	stream, err := sessionProtocol.Open(ctx, s.node.Endpoint(), id)
 	if err != nil {
 		return err
 	}
 	defer stream.Close()
-	var sending sync.WaitGroup
-	defer sending.Wait()
-	sending.Go(func() {
-		err := rpc.Send(stream, c.assignment)
-		if err == nil {
-			err = orders.drain(ctx, func(batch []worker.Order) (err error) {
-				for chunk := range slices.Chunk(batch, ordersPerMessage) {
-					err = cmp.Or(err, rpc.Send(stream, chunk))
-				}
-				return err
-			})
+	if err := rpc.Send(stream, c.assignment); err != nil {
+		return err
+	}
+	wait, err := converse(ctx, stream, orders, func(events []coord.Event) error {
+		for _, e := range events {
+			report(e)
 		}
-		if !fault.Is(err, fault.Unavailable) { // of a broken stream, receiving can say more
-			stop(err)
-		}
+		return nil
 	})
-	for {
-		r, err := rpc.Receive[worker.Report](stream)
-		if err != nil {
-			stop(err)
-			return err
-		}
-		report(r)
-	}
-}
-
-// begin makes this peer one of a job's workers, in place of any earlier session.
-func (s *Service) begin(ctx context.Context, a assignment, report func(worker.Report)) (job *worker.Job, end func(), err error) {
-	program, err := recompile(a.Plan)
-	if err != nil {
-		return nil, nil, err
-	}
-	job = s.worker.Begin(ctx, s.node.ID(), program, clusterSite{s, a}, report)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.sessions[a.Job] = job
-	return job, func() {
-		s.mu.Lock()
-		if s.sessions[a.Job] == job {
-			delete(s.sessions, a.Job)
-		}
-		s.mu.Unlock()
-		job.End()
-	}, nil
+	stream.Abort()
+	wait()
+	return err
 }
 
 func (s *Service) handleSession(ctx context.Context, stream *rpc.Stream) error {
@@ -145,27 +90,77 @@ func (s *Service) handleSession(ctx context.Context, stream *rpc.Stream) error {
 	if err != nil {
 		return err
 	}
-	var sending sync.Mutex
-	job, end, err := s.begin(ctx, a, func(r worker.Report) {
-		sending.Lock()
-		defer sending.Unlock()
-		if rpc.Send(stream, r) != nil {
-			stream.Abort() // the coordinator must not wait for a report that is lost
-		}
-	})
+	a.Epoch.Coordinator = stream.Peer()
+	job, err := s.workOn(a)
 	if err != nil {
 		return err
 	}
-	defer end()
-	for {
-		orders, err := rpc.Receive[[]worker.Order](stream)
-		if err == nil {
-			err = job.Obey(orders)
+	events := newMailbox[coord.Event]()
+	session, ctx, err := job.Attach(ctx, a.Epoch, events.put)
+	if err != nil {
+		return err
+	}
+	wait, err := converse(ctx, stream, events, session.Obey)
+	session.Detach()
+	stream.SetReadDeadline(time.Now()) // and the stream is left to carry the error
+	wait()
+	return err
+}
+
+// workOn returns this peer's share of a job, which it begins if need be.
+func (s *Service) workOn(a assignment) (*worker.Job, error) {
+	if known, found := s.summaryOf(a.Job); found && known.over() {
+		return nil, fault.Errorf(fault.Stale, "the job has ended")
+	}
+	program, err := s.recompile(a.Plan)
+	if err != nil {
+		return nil, err
+	}
+	if CheckID(a.Job) != nil || a.Keys != nil && !lineage.Fit(a.Keys, a.Plan) {
+		return nil, fault.Errorf(fault.Invalid, "malformed assignment")
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return nil, errStopping
+	}
+	if s.shares[a.Job] == nil {
+		job := s.worker.Begin(s.ctx, worker.Assignment{Self: s.node.ID(), Program: program, Site: clusterSite{s, a.Job, a.Copies}, Keys: a.Keys, Timeout: a.Timeout})
+		s.shares[a.Job] = job
+		s.busy.Go(func() {
+			s.awaitRelease(a.Job, job)
+			s.mu.Lock()
+			delete(s.shares, a.Job)
+			s.mu.Unlock()
+			job.End(s.ctx)
+		})
+	}
+	return s.shares[a.Job], nil
+}
+
+// awaitRelease returns once this peer's share of a job is of no more use.
+func (s *Service) awaitRelease(id string, job *worker.Job) {
+	for heard := time.Now(); time.Since(heard) < orphanTime; {
+		news := s.news()
+		_, attached := job.Following()
+		if known, found := s.summaryOf(id); found && (known.over() || known.Status.State != Running && !attached) || !found && !attached && time.Since(heard) > maxWait {
+			return
+		} else if attached {
+			heard = time.Now()
 		}
-		if err != nil {
-			return err
+		select {
+		case <-job.Stopped():
+			return
+		case <-news:
+		case <-time.After(lostAfter):
 		}
 	}
+}
+
+func (s *Service) shareOf(id string) *worker.Job {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.shares[id]
 }
 
 func (s *Service) handleShuffle(_ context.Context, stream *rpc.Stream) error {
@@ -173,11 +168,8 @@ func (s *Service) handleShuffle(_ context.Context, stream *rpc.Stream) error {
 	if err != nil {
 		return err
 	}
-	s.mu.Lock()
-	job := s.sessions[id]
-	s.mu.Unlock()
-	if job == nil {
-		return fault.Errorf(fault.NotFound, "this peer is not working on job %s", id)
+	if job := s.shareOf(id); job != nil {
+		return job.Serve(stream)
 	}
-	return job.Serve(stream)
+	return errors.New("this peer is not working on the job")
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/rpc"
 	"github.com/shoalmr/shoal/jobs/internal/format"
@@ -15,8 +17,9 @@ import (
 // clusterSite gives a job's tasks blocks to read and write. It never opens a
 // path, whatever an order says.
 type clusterSite struct {
-	service    *Service
-	assignment assignment
+	service *Service
+	job     string
+	copies  int // of the output
 }
 
 func (c clusterSite) Open(ctx context.Context, e format.Extent) (worker.Input, error) {
@@ -27,25 +30,32 @@ func (c clusterSite) Open(ctx context.Context, e format.Extent) (worker.Input, e
 }
 
 func (c clusterSite) Create(ctx context.Context, _ int) (worker.Output, error) {
-	options := blocks.Options{Copies: c.assignment.Copies}
+	return c.create(ctx, c.copies)
+}
+
+func (c clusterSite) CreateTemporary(ctx context.Context) (worker.Output, error) {
+	return c.create(ctx, max(c.copies, place.DefaultCopies))
+}
+
+func (c clusterSite) create(ctx context.Context, copies int) (worker.Output, error) {
+	options, s := blocks.Options{Copies: copies}, c.service
 	if err := options.Check(); err != nil {
 		return nil, err
 	}
-	output := &clusterOutput{upload: c.service.files.NewUpload(ctx, c.assignment.Write, c.assignment.Coordinator)}
-	output.part.File = options.NewFile(nil)
-	output.FileWriter = output.upload.Append("", &output.part.File)
+	output := &clusterOutput{upload: s.files.NewUpload(ctx, holdOf(c.job), s.node.ID()), file: options.NewFile(nil)}
+	output.FileWriter = output.upload.Append("", &output.file)
 	return output, nil
 }
 
 type clusterOutput struct {
 	*blocks.FileWriter
 	upload *blocks.Upload
-	part   worker.Part
+	file   names.File
 }
 
-func (o *clusterOutput) Wait() (_ worker.Part, err error) {
-	o.part.Stored, err = o.upload.Wait()
-	return o.part, err
+func (o *clusterOutput) Wait() (*names.File, error) {
+	_, err := o.upload.Wait()
+	return new(o.file), err
 }
 
 func (c clusterSite) Dial(ctx context.Context, id peer.ID) (*rpc.Stream, error) {
@@ -53,7 +63,7 @@ func (c clusterSite) Dial(ctx context.Context, id peer.ID) (*rpc.Stream, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := rpc.Send(stream, c.assignment.Job); err != nil {
+	if err := rpc.Send(stream, c.job); err != nil {
 		stream.Close()
 		return nil, err
 	}

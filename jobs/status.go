@@ -28,7 +28,9 @@ type Status struct {
 	State       State  `json:"state"`
 	Job         string `json:"job"`
 	Coordinator string `json:"coordinator"` // a peer's ID; empty for a local run
+	Takeovers   int    `json:"takeovers"`
 	Error       string `json:"error"`
+	Waiting     string `json:"waiting"` // why a running job cannot get on
 
 	Inputs []string `json:"inputs"`
 	Output string   `json:"output"`
@@ -93,22 +95,24 @@ func newStatus(id string, spec Spec, p plan.Plan, splits []format.Split) Status 
 
 // with returns the status brought up to date, sharing nothing that will change.
 func (s Status) with(p coord.Progress) Status {
-	s.Seconds, s.ShuffleBytes = time.Since(s.Started).Seconds(), p.ShuffleBytes
-	s.Maps, s.Stages, s.Workers = Maps{Total: s.Maps.Total, Rerun: p.Rerun}, slices.Clone(s.Stages), []Worker{}
+	s.Seconds, s.ShuffleBytes, s.Counters, s.Waiting = s.age(), p.ShuffleBytes, p.Counters, p.Waiting
+	s.Maps, s.Stages, s.Workers = Maps{Total: s.Maps.Total, Done: p.Maps, Cached: p.Cached, Rerun: p.Rerun}, slices.Clone(s.Stages), []Worker{}
 	for i, done := range p.Done {
 		s.Stages[i].Done = done
 	}
 	for _, w := range p.Workers {
-		s.Maps.Done, s.Maps.Local = s.Maps.Done+w.Maps, s.Maps.Local+w.LocalMaps
-		if w.Worker != localWorker {
+		if s.Maps.Local += w.LocalMaps; w.Worker != localWorker {
 			s.Workers = append(s.Workers, Worker{w.Worker.String(), w.Maps, w.LocalMaps, w.Reduces})
 		}
 	}
 	return s
 }
 
+// age never goes back, though the clocks of two coordinators may differ.
+func (s Status) age() float64 { return max(time.Since(s.Started).Seconds(), s.Seconds) }
+
 func (s Status) ended(err error) Status {
-	switch s.Seconds = time.Since(s.Started).Seconds(); {
+	switch s.Seconds, s.Waiting = s.age(), ""; {
 	case err == nil:
 		s.State = Done
 	case errors.Is(err, context.Canceled):

@@ -1,9 +1,12 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"slices"
+
+	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -26,17 +29,30 @@ type submission struct {
 	Plan   plan.Plan
 	Splits []format.Split
 	Change names.Change // with no entries if the output is unnamed
+
+	holders [][]peer.ID // of its blocks, as its coordinator found them
+}
+
+func (job *submission) blocks() (all []blocks.Placed) {
+	for _, split := range job.Splits {
+		for _, e := range split {
+			all = blocks.AppendBlocks(all, e.Blocks, e.Policy)
+		}
+	}
+	return all
 }
 
 // Submit hands a job to its coordinator, the live member nearest its ID, and
-// returns its first status.
+// returns its first status. From then on the job outlives any peer.
 func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err error) {
-	for range submitAttempts {
-		job, failure := s.prepare(ctx, spec)
-		if failure != nil {
-			return status, failure
-		}
-		coordinator := s.node.View().Trusted().Nearest(job.ID, 1)[0]
+	job, err := s.prepare(ctx, spec)
+	if err == nil {
+		err = job.checkRunnable(s.node.View())
+	}
+	if err != nil {
+		return status, err
+	}
+	for _, coordinator := range s.node.View().Trusted().Nearest(job.ID, submitAttempts) {
 		if status, err = startMethod.Call(ctx, s.node.Endpoint(), coordinator, job); !fault.Is(err, fault.Unavailable) {
 			break
 		}
@@ -45,6 +61,54 @@ func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err err
 		}
 	}
 	return status, err
+}
+
+// checkRunnable refuses a job that no member could run, even if all were up.
+func (job *submission) checkRunnable(view member.View) error {
+	zones := map[string]bool{}
+	for _, p := range view.Peers() {
+		if works(p) {
+			zones[p.Zone] = true
+		}
+	}
+	if len(zones) == 0 {
+		return fault.Errorf(fault.Invalid, "no member has a slot to run the job; restart one with --slots 1 or more")
+	}
+	for _, split := range job.Splits {
+		if zone := split[0].Policy.Zone; zone != "" && !zones[zone] {
+			return fault.Errorf(fault.Invalid, "%s is pinned to the zone %q, where no member has a slot; restart one there with --slots 1 or more", split[0].File, zone)
+		}
+	}
+	return nil
+}
+
+// handleStart sets a job going while it stores it.
+func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (Status, error) {
+	if _, err := s.recompile(job.Plan); err != nil {
+		return Status{}, err
+	}
+	if len(job.Splits) != job.Plan.Shape.Splits || CheckID(job.ID) != nil || (job.Spec.Output == "") != (len(job.Change.Entries) == 0) ||
+		slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
+		return Status{}, fault.Errorf(fault.Invalid, "malformed job")
+	}
+	state := summary{Status: newStatus(job.ID, job.Spec, job.Plan, job.Splits), Limits: job.Spec.limits(), Change: job.Change.Write}
+	state.Log = state.Log.with(s.node.Now(), s.node.View().Label(s.node.ID())+" coordinates")
+	held := make(chan error, 1)
+	r := s.startRun(state, 1, func(r *run) (_ submission, err error) {
+		located := job
+		located.holders, err = s.files.Hold(r.ctx, holdOf(job.ID), job.blocks())
+		held <- err
+		return located, err
+	})
+	if r == nil {
+		return Status{}, errStopping
+	}
+	err := r.announce(func() error {
+		file, err := keep(ctx, r.site(job), job)
+		r.update(func(m *summary) { m.Submission = file })
+		return cmp.Or(err, <-held)
+	})
+	return r.snapshot().Status, err
 }
 
 func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err error) {
@@ -62,7 +126,7 @@ func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err e
 				return err
 			}
 		}
-		program, err := spec.compile(job.Splits)
+		program, err := spec.compile(s.compiler, job.Splits)
 		if err != nil {
 			return err
 		}
@@ -94,6 +158,9 @@ func (job *submission) read(tree names.Snapshot, top names.Node, matched bool) e
 func cleanSpec(spec Spec) (_ Spec, err error) {
 	if len(spec.Inputs) == 0 {
 		return spec, fault.Errorf(fault.Invalid, "the job has no input")
+	}
+	if l := spec.limits(); l.Wait < 0 || l.Timeout < 0 {
+		return spec, fault.Errorf(fault.Invalid, "a job's times cannot be negative")
 	}
 	options := blocks.Options{Copies: spec.Copies}
 	if err = options.Check(); err == nil && spec.Output != "" {

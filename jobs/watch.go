@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,28 +15,38 @@ import (
 const (
 	// maxWait bounds how long one request for a status is held.
 	maxWait = time.Minute
-	// lostAfter is how long a coordinator may be out of reach before its job is
-	// reported as failed.
+	// lostAfter is how long a request waits for a job to have a coordinator in reach.
 	lostAfter = 5 * time.Second
 	askAgain  = 100 * time.Millisecond
 )
 
-var statusMethod = rpc.Method[statusRequest, Status]{Name: "jobs/status", Role: member.Member, Limit: 4 << 20}
+var statusMethod = rpc.Method[statusRequest, summary]{Name: "jobs/status", Role: member.Member, Limit: 4 << 20}
 
 type statusRequest struct {
-	ID     string
-	Cancel bool
-	Wait   time.Duration // for the job to end
+	ID          string
+	Cancel, Log bool
+	Wait        time.Duration // for the job to end
 }
 
 // Status returns a job's status, as soon as it has ended or else after the wait.
 func (s *Service) Status(ctx context.Context, id string, wait time.Duration) (Status, error) {
-	return s.ask(ctx, statusRequest{ID: id, Wait: wait}, lostAfter)
+	job, err := s.ask(ctx, statusRequest{ID: id, Wait: wait}, lostAfter)
+	return job.Status, err
+}
+
+// Log returns what has happened in a job so far.
+func (s *Service) Log(ctx context.Context, id string) ([]LogLine, error) {
+	job, err := s.ask(ctx, statusRequest{ID: id, Log: true}, lostAfter)
+	return job.Log.lines(), err
 }
 
 // Cancel stops a job, and returns its final status: Done, if it got there first.
 func (s *Service) Cancel(ctx context.Context, id string) (Status, error) {
-	return s.ask(ctx, statusRequest{ID: id, Cancel: true, Wait: maxWait}, lostAfter)
+	job, err := s.ask(ctx, statusRequest{ID: id, Cancel: true, Wait: maxWait}, lostAfter)
+	if err == nil && job.Status.State == Running { // whoever coordinates it will read this
+		job, err = s.finish(ctx, job, context.Canceled, false)
+	}
+	return job.Status, err
 }
 
 // List returns every job's status, oldest first.
@@ -48,73 +57,85 @@ func (s *Service) List(ctx context.Context) ([]Status, error) {
 	all, err := s.summaries("")
 	statuses := make([]Status, len(all))
 	for i, job := range all {
-		if statuses[i] = job.Status; job.Status.State == Running && err == nil {
-			statuses[i], err = s.ask(ctx, statusRequest{ID: job.Status.ID}, 0)
+		if job.Status.State == Running && err == nil {
+			job, err = s.ask(ctx, statusRequest{ID: job.Status.ID}, 0)
 		}
+		statuses[i] = job.Status
 	}
 	return statuses, err
 }
 
-func (s *Service) ask(ctx context.Context, request statusRequest, patience time.Duration) (Status, error) {
-	for attempt := 0; ; attempt++ {
+// ask follows a job from one coordinator to the next. If none is in reach for the time
+// given, it returns the last that is known here.
+func (s *Service) ask(ctx context.Context, request statusRequest, patience time.Duration) (summary, error) {
+	for waited := time.Duration(0); ; waited += askAgain {
+		news := s.news()
 		job, err := s.find(ctx, request.ID)
 		if err != nil || job.Status.State != Running {
-			return job.Status, err
+			return job, err
 		}
-		if s.node.View().Peer(job.coordinator).Up {
-			if status, err := statusMethod.Call(ctx, s.node.Endpoint(), job.coordinator, request); !fault.Is(err, fault.Unavailable) {
-				return status, err
-			}
+		if state, err := s.callCoordinator(ctx, job, request); !fault.Is(err, fault.Unavailable) {
+			return state, err
 		}
-		if time.Duration(attempt)*askAgain >= patience {
-			job.Status.State = Failed
-			job.Status.Error = fmt.Sprintf("its coordinator %s is out of reach; unless that peer is only cut off, run the job again", s.node.View().Label(job.coordinator))
-			return job.Status, nil
+		if request.Wait = 0; request.Cancel {
+			request.Wait = maxWait
+		}
+		if waited >= patience {
+			return s.lastKnown(job), nil
 		}
 		select {
 		case <-time.After(askAgain):
+		case <-news:
 		case <-ctx.Done():
 		}
 		if err := s.node.Refresh(ctx, topic); err != nil {
-			return Status{}, err
+			return job, err
 		}
 	}
 }
 
-func (s *Service) find(ctx context.Context, id string) (known, error) {
-	if err := cmp.Or(s.node.RequireMember(s.node.ID()), CheckID(id)); err != nil {
-		return known{}, err
-	}
-	all, err := s.summaries(id)
-	if err == nil && len(all) == 0 {
-		if err = s.node.Refresh(ctx, topic); err == nil {
-			all, err = s.summaries(id)
-		}
-	}
-	if len(all) == 0 {
-		return known{}, cmp.Or(err, errNoJob(id))
-	}
-	return all[0], nil
-}
-
-func (s *Service) runOf(id string) *run {
+func (s *Service) lastKnown(job summary) summary {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.runs[id]
+	m := s.minders[job.Status.ID]
+	s.mu.Unlock()
+	if m != nil {
+		job = m.latest(job)
+	}
+	job.Status.Waiting = fmt.Sprintf("its coordinator %s is out of reach from here, so this may be out of date", s.node.View().Label(job.Epoch.Coordinator))
+	return job
 }
 
-func (s *Service) handleStatus(ctx context.Context, _ peer.ID, request statusRequest) (Status, error) {
+var errNotCoordinating = fault.Errorf(fault.Unavailable, "the job's coordinator is out of reach")
+
+func (s *Service) callCoordinator(ctx context.Context, job summary, request statusRequest) (summary, error) {
+	if !s.node.View().Peer(job.Epoch.Coordinator).Up {
+		return job, errNotCoordinating
+	}
+	return statusMethod.Call(ctx, s.node.Endpoint(), job.Epoch.Coordinator, request)
+}
+
+func (s *Service) handleStatus(ctx context.Context, _ peer.ID, request statusRequest) (summary, error) {
 	r := s.runOf(request.ID)
 	if r == nil {
-		return s.settle(ctx, request.ID)
+		if job, found := s.summaryOf(request.ID); found && job.Status.State != Running {
+			return job, nil
+		}
+		return summary{}, errNotCoordinating
 	}
 	if request.Cancel {
-		r.cancel()
+		r.stop(context.Canceled)
 	}
 	select {
 	case <-r.ended:
+		if r.snapshot().Status.State == Running {
+			return summary{}, errNotCoordinating
+		}
 	case <-time.After(min(request.Wait, maxWait)):
 	case <-ctx.Done():
 	}
-	return r.snapshot(), nil
+	state := r.snapshot()
+	if !request.Log {
+		state.Log = jobLog{}
+	}
+	return state, nil
 }

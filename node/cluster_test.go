@@ -161,7 +161,7 @@ func (p *testPeer) submit(spec jobs.Spec) jobs.Status {
 
 func (p *testPeer) wait(id string) jobs.Status {
 	p.t.Helper()
-	status, err := p.Wait(p.t.Context(), id, nil)
+	status, err := p.Wait(p.t.Context(), id)
 	require.NoError(p.t, err)
 	return status
 }

@@ -3,7 +3,6 @@ package node_test
 import (
 	"bytes"
 	"compress/gzip"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/api"
@@ -259,38 +257,15 @@ func TestAnyPeerCanCancelAJob(t *testing.T) {
 	require.True(t, fault.Is(err, fault.NotFound), err)
 }
 
-// crash cuts the peer off. It restarts with its index as it was at that moment.
-func (p *testPeer) crash() (restart func()) {
-	index := p.t.TempDir()
-	require.NoError(p.t, p.node.Peers.Ledger().DB().Update(func(*db.Tx) error { // no other update runs meanwhile
-		entries, err := os.ReadDir(p.home.Index())
-		for _, entry := range entries {
-			if entry.Name() != "LOCK" { // which Windows will not let anyone read
-				data, failure := os.ReadFile(filepath.Join(p.home.Index(), entry.Name()))
-				err = errors.Join(err, failure, os.WriteFile(filepath.Join(index, entry.Name()), data, 0o600))
-			}
-		}
-		return err
-	}))
-	require.NoError(p.t, p.node.Peers.Close())
-	p.stop()
-	return func() {
-		require.NoError(p.t, os.RemoveAll(p.home.Index()))
-		require.NoError(p.t, os.Rename(index, p.home.Index()))
-		p.restart()
-	}
-}
-
-func TestLosingTheCoordinatorIsReportedNotWaitedOut(t *testing.T) {
+func TestAJobOutlivesItsCoordinator(t *testing.T) {
 	t.Parallel()
-	status, _, coordinator, others := longJob(t, cluster(t, 3))
-	restart := coordinator.crash()
-	status = others[0].wait(status.ID)
-	require.Equal(t, jobs.Failed, status.State)
-	require.Contains(t, status.Error, "out of reach")
-
-	restart()
-	others[1].sees(3)
-	require.Contains(t, others[1].wait(status.ID).Error, "its coordinator was restarted")
-	require.Equal(t, []string{"/in"}, others[1].paths("/"))
+	first, want, coordinator, others := longJob(t, cluster(t, 3))
+	require.NoError(t, coordinator.node.Peers.Close())
+	status := others[0].wait(first.ID)
+	require.Equal(t, jobs.Done, status.State, status.Error)
+	require.Equal(t, others[0].node.Peers.View().Trusted().Nearest(first.ID, 1)[0].String(), status.Coordinator)
+	same(t, want, others[1].cat("/out"))
+	log, err := others[1].JobLog(t.Context(), first.ID)
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(log), "takes over from")
 }

@@ -23,6 +23,12 @@ const (
 	mostSending  = 192 << 20
 )
 
+// By default the cache has a share of the disk, up to a limit.
+const (
+	cacheShare       = 20
+	mostCache  int64 = 5e9
+)
+
 // Machine is all that a peer touches of the world, so that a simulation can stand in for it.
 type Machine struct {
 	Disk    vfs.FS
@@ -32,6 +38,7 @@ type Machine struct {
 	Network dht.Network
 	Now     func() time.Time
 	Pace    blocks.Pace // but for what the settings change
+	Engine  jobs.Engine
 	Log     *slog.Logger
 }
 
@@ -73,7 +80,10 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 		return err
 	}
 	n.onClose(func() error { n.Files.Close(); return nil })
-	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{ScratchDir: machine.Scratch, Slots: profile.Slots, Memory: n.Memory - sending})
+	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{
+		ScratchDir: machine.Scratch, Slots: profile.Slots, Memory: n.Memory - sending, Engine: machine.Engine,
+		FS: machine.Disk, CacheDir: machine.Home.Cache(), CacheSize: given(settings.Cache, defaultCache(machine, settings)),
+	})
 	if err != nil {
 		return err
 	}
@@ -82,8 +92,17 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 		return err
 	}
 	n.Files.Start()
-	n.Jobs.Start()
-	return nil
+	return n.Jobs.Start()
+}
+
+// defaultCache is half of the room that blocks leave free by default, and no more than
+// they may take.
+func defaultCache(machine Machine, settings home.Settings) int64 {
+	size := given(settings.Disk, mostCache)
+	if usage, err := machine.Disk.GetDiskUsage(string(machine.Home)); err == nil {
+		size = min(size, int64(usage.TotalBytes/cacheShare))
+	}
+	return min(size, mostCache)
 }
 
 func given[T any](setting *T, otherwise T) T {

@@ -36,7 +36,7 @@ func TestEveryProtocolRefusesMalformedAndOversizedMessages(t *testing.T) {
 	peers := cluster(t, 2)
 	for protocol := range strings.FieldsSeq(`blocks/put blocks/get blocks/has blocks/abandon
 		blocks/renew blocks/going blocks/compare blocks/verify blocks/usage
-		jobs/start jobs/status jobs/part jobs/discard jobs/session jobs/shuffle`) {
+		jobs/start jobs/status jobs/following jobs/session jobs/shuffle`) {
 		for want, message := range map[string]string{"over the limit": "\xff\xff\xff\xff", "malformed": "\x00\x00\x00\x03\x82\xf6\x01"} {
 			stream := open(t, peers, protocol)
 			_, err := stream.Write([]byte(message))
@@ -71,11 +71,22 @@ func TestABlockThatIsNotWhatItClaimsIsNotStored(t *testing.T) {
 func TestAWorkerRefusesPlansAndOrdersThatMakeNoSense(t *testing.T) {
 	t.Parallel()
 	peers := cluster(t, 2)
-	type assignment struct{ Plan plan.Plan }
-	type order struct {
-		Kind, Stage, Task int
-		Partitions        []int
+	type assignment struct {
+		Job  string
+		Plan plan.Plan
 	}
+	type order struct {
+		Kind       int   `cbor:"1,keyasint"`
+		Stage      int   `cbor:"2,keyasint"`
+		Task       int   `cbor:"3,keyasint"`
+		Partitions []int `cbor:"9,keyasint"`
+	}
+	type withSplit struct {
+		_     struct{} `cbor:",toarray"`
+		Order order
+		Split []int
+	}
+	const job = "0123456789ab"
 	program, err := builtin.Compile(plan.Code{Builtin: "wordcount"}, plan.Shape{Splits: 1})
 	require.NoError(t, err)
 
@@ -86,18 +97,21 @@ func TestAWorkerRefusesPlansAndOrdersThatMakeNoSense(t *testing.T) {
 	} {
 		spoiled, stream := program.Plan, open(t, peers, "jobs/session")
 		spoil(&spoiled)
-		require.NoError(t, rpc.Send(stream, assignment{spoiled}))
+		require.NoError(t, rpc.Send(stream, assignment{job, spoiled}))
 		refused(t, stream, fault.Invalid, want)
 	}
 	for want, o := range map[string]order{
-		"no task 7":          {Kind: 1, Task: 7},
-		"in stage -1":        {Kind: 3, Stage: -1},
-		"no such partitions": {Kind: 2, Partitions: []int{5}},
+		"task 7":             {Kind: 1, Task: 7},
+		"of stage -1":        {Kind: 6, Stage: -1},
+		"no such partitions": {Kind: 5, Partitions: []int{5}},
+		"task 0 of stage 1":  {Kind: 1, Stage: 1}, // with no lineage
 		"unknown kind":       {Kind: 99},
 	} {
 		stream := open(t, peers, "jobs/session")
-		require.NoError(t, rpc.Send(stream, assignment{program.Plan}))
-		require.NoError(t, rpc.Send(stream, []struct{ Order order }{{o}}))
+		require.NoError(t, rpc.Send(stream, assignment{job, program.Plan}))
+		_, err := rpc.Receive[[]rpc.None](stream) // what it has
+		require.NoError(t, err)
+		require.NoError(t, rpc.Send(stream, []withSplit{{Order: o}}))
 		refused(t, stream, fault.Invalid, want)
 	}
 }

@@ -5,11 +5,13 @@ package node
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -44,6 +46,7 @@ type Config struct {
 	Home     home.Home
 	Settings home.Settings // laid over the saved ones, and saved
 	Join     string        // a token; without one, a new home founds a cluster
+	Compile  jobs.Compiler // the built-ins, unless it is set
 	Log      *slog.Logger
 }
 
@@ -101,10 +104,22 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
 	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	machine.Engine = jobs.Engine{Build: thisBuild(), Compile: config.Compile}
 	if err := n.run(ctx, machine, settings, membership); err != nil {
 		return nil, err
 	}
 	return n, n.serveHTTP(h, api)
+}
+
+// thisBuild tells this program from any other, and from itself once it is rebuilt.
+func thisBuild() string {
+	build, _ := debug.ReadBuildInfo()
+	path, _ := os.Executable()
+	file, err := os.Stat(path)
+	if err != nil {
+		return rand.Text() // so that nothing is reused after a restart
+	}
+	return fmt.Sprint(build, file.Size(), file.ModTime().UnixNano())
 }
 
 // enrol returns the home's membership, getting one if it has none.

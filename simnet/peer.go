@@ -66,9 +66,13 @@ func (p *Peer) start() error {
 	if settings.Memory == 0 {
 		settings.Memory = 4 * jobs.LeastMemory
 	}
+	var engine jobs.Engine
+	if c.Engine != nil {
+		engine = c.Engine(p)
+	}
 	n, err := node.Run(context.Background(), node.Machine{
 		Disk: p.Disk.mount(), Home: homeDir, Reserve: reserve, Scratch: filepath.Join(c.scratch, fmt.Sprint(p, "-", p.Life())),
-		Network: p.network(), Pace: c.Pace, Log: c.logger(p),
+		Network: p.network(), Pace: c.Pace, Engine: engine, Log: c.logger(p),
 		Now: func() time.Time { return time.Now().Add(time.Duration(p.skew.Load())) },
 	}, settings, p.membership)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/dht"
 	"github.com/shoalmr/shoal/dht/member"
+	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/home"
 	"github.com/shoalmr/shoal/simnet/fabric"
 )
@@ -41,6 +42,8 @@ type Cluster struct {
 	T      *testing.T
 	Random *rand.Rand
 	Pace   blocks.Pace // for peers that start from now on
+	// Engine, if set, gives a peer that starts the code for its jobs.
+	Engine func(*Peer) jobs.Engine
 	Peers  []*Peer
 
 	seed    uint64

@@ -54,6 +54,22 @@ func NewWriteID() (id WriteID) {
 	return id
 }
 
+// tryBytes end the ID of one try at a write that several peers may commit. In the
+// write's own ID they are zero.
+const tryBytes = 4
+
+// NewTry returns an ID for the holds of one try at committing the write.
+func (id WriteID) NewTry() WriteID {
+	_, _ = rand.Read(id[len(id)-tryBytes:]) // it does not fail
+	return id
+}
+
+// Tried returns the write that this would be a try at.
+func (id WriteID) Tried() WriteID {
+	clear(id[len(id)-tryBytes:])
+	return id
+}
+
 // Hold keeps a block for a write that has not been committed yet.
 type Hold struct {
 	_      struct{} `cbor:",toarray"`

@@ -24,10 +24,10 @@ const (
 // Change is the names of one atomic write. It is drafted against the tree
 // before any data moves, and may then be completed on another peer.
 type Change struct {
-	Write   block.WriteID
-	Entries []Entry
-	Topics  Topics
-	Output  folderID // made by Draft.AddOutput
+	Write    block.WriteID
+	Entries  []Entry
+	Topics   Topics
+	Sequence uint64 // 0 leaves it to the commit
 }
 
 // Draft builds a Change, refusing what would overwrite or does not fit the tree.
@@ -48,11 +48,8 @@ type Draft struct {
 }
 
 // NewDraft starts a write.
-func (t *Tree) NewDraft() *Draft { return t.Resume(Change{Write: block.NewWriteID()}) }
-
-// Resume goes on with a write, whose output may be added to.
-func (t *Tree) Resume(c Change) *Draft {
-	return &Draft{Change: c, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[uint64]struct{}{}, seed: maphash.MakeSeed(), displaced: map[string]bool{}}
+func (t *Tree) NewDraft() *Draft {
+	return &Draft{Change: Change{Write: block.NewWriteID()}, tree: t, folders: map[string]Node{Root: {Path: Root}}, added: map[uint64]struct{}{}, seed: maphash.MakeSeed(), displaced: map[string]bool{}}
 }
 
 // AddFolder makes a folder and its parents, where they are missing.
@@ -94,14 +91,8 @@ func (d *Draft) AddOutput(clean string, fate Fate) error {
 	if err != nil {
 		return err
 	}
-	node, err := d.add(parent, clean, outputKind, nil)
-	d.Output = node.folder
+	_, err = d.add(parent, clean, outputKind, nil)
 	return err
-}
-
-// AddToOutput puts a file in the output folder.
-func (d *Draft) AddToOutput(name string, file File) {
-	d.Entries = append(d.Entries, Entry{Parent: d.Output, Name: name, Kind: fileKind, File: &file})
 }
 
 // Remove ends exactly the versions that the node has, so that whatever is written

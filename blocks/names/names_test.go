@@ -1,6 +1,7 @@
 package names
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -63,7 +64,8 @@ func signed(t *testing.T, draft *Draft) (records []ledger.Record) {
 // write commits what fill drafts, under a fixed ID, and returns its records.
 func write(t *testing.T, tree testTree, id byte, fill func(*Draft) error) []ledger.Record {
 	t.Helper()
-	draft := tree.Resume(Change{Write: block.WriteID{id}})
+	draft := tree.NewDraft()
+	draft.Write = block.WriteID{id}
 	defer draft.Discard()
 	require.NoError(t, fill(draft))
 	records := signed(t, draft)
@@ -84,7 +86,7 @@ func output(sizes ...int) func(*Draft) error {
 	return func(d *Draft) error {
 		err := d.AddOutput("/out", ToTrash)
 		for i, size := range sizes {
-			d.AddToOutput(fmt.Sprint("part-", i), *sized(size))
+			err = errors.Join(err, addFile(d, fmt.Sprint("/out/part-", i), size, Refuse))
 		}
 		return err
 	}
@@ -182,7 +184,7 @@ func TestPathsAreCleanedOrRefused(t *testing.T) {
 func TestARecordCannotNameItsWayOut(t *testing.T) {
 	for _, name := range []string{"..", "a/b", ""} {
 		tree := newTree(t)
-		records := signed(t, tree.Resume(Change{Entries: []Entry{{Name: name, Kind: folderKind}}}))
+		records := signed(t, &Draft{Change: Change{Entries: []Entry{{Name: name, Kind: folderKind}}}, tree: tree.Tree})
 		require.ErrorContains(t, tree.ledger.Add(records...), "malformed")
 	}
 }

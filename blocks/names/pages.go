@@ -1,6 +1,7 @@
 package names
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/fxamacker/cbor/v2"
@@ -63,8 +64,7 @@ func (d *Draft) Records(now time.Time, emit func(ledger.Record) error) error {
 	for ; p.Number < p.Count; p.Number++ {
 		err := d.tree.db.View(func(tx *db.Tx) error {
 			if p.Number == 0 {
-				highest, _ := sequenceTable.Get(tx, nil)
-				p.Sequence = highest + 1
+				p.Sequence = cmp.Or(d.Sequence, Snapshot{tx}.NextSequence())
 			}
 			if p.Number < d.staged {
 				p.Entries, _ = stagedTable.Get(tx, pageKey(d.Write, p.Number))

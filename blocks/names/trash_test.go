@@ -112,7 +112,8 @@ func randomHistory(t *testing.T, random *rand.Rand) (records []ledger.Record) {
 		case choice == 3:
 			fill = output(size)
 		}
-		draft := tree.Resume(Change{Write: [16]byte{(id + 1) * 37}})
+		draft := tree.NewDraft()
+		draft.Write = [16]byte{(id + 1) * 37}
 		if err := fill(draft); !fault.Is(err, fault.Exists) { // a file may be in a folder's way
 			require.NoError(t, err)
 			written := signed(t, draft)

@@ -40,14 +40,15 @@ type demo struct {
 	size     int64
 	children []*child
 	clients  []*client.Client
-	peers    []api.Peer
+	peers    []api.Peer // in the order of their names, as the children are
+	survivor int
 }
 
 func demoCommand() *cobra.Command {
 	d := demo{size: 64e6}
 	command := &cobra.Command{
 		Use:   "demo",
-		Short: "Start five peers on this machine, run a job on them, and clean up",
+		Short: "Run a job on five peers on this machine, and kill its coordinator midway",
 		Args:  arguments(0, 0),
 		RunE:  func(command *cobra.Command, _ []string) error { return d.run(command.Context()) },
 	}
@@ -133,15 +134,21 @@ func (d *demo) store(ctx context.Context) error {
 func (d *demo) count(ctx context.Context) error {
 	fmt.Printf("\nCounting its words through %s\n", demoNames[2])
 	status, err := d.clients[2].Submit(ctx, jobs.Spec{Job: "wordcount", Inputs: []string{demoInput}, Output: demoOutput, Reducers: len(demoNames)})
-	if err == nil {
-		status, err = follow(ctx, d.clients[2], status.ID)
-	}
 	if err != nil {
+		return err
+	}
+	first := d.indexOf(status.Coordinator)
+	d.survivor = (first + 1) % len(demoNames)
+	fmt.Printf("%s is elected coordinator\n", demoNames[first])
+	if err := d.killCoordinator(ctx, status.ID, first); err != nil {
+		return err
+	}
+	if status, err = d.clients[d.survivor].Wait(ctx, status.ID); err != nil {
 		return err
 	} else if status.State != jobs.Done {
 		return jobError{status}
 	}
-	fmt.Printf("Done in %s, with %s shuffled:\n", elapsed(status), sizeText(status.ShuffleBytes))
+	fmt.Printf("Done in %s, with %s run again:\n", elapsed(status), counted(status.Maps.Rerun, "map", "maps"))
 	var rows table
 	for _, p := range d.peers {
 		var work jobs.Worker
@@ -149,17 +156,47 @@ func (d *demo) count(ctx context.Context) error {
 			work = status.Workers[i]
 		}
 		reduces := counted(work.Reduces, "reduce", "reduces")
-		if p.ID == status.Coordinator {
-			reduces += ", and was elected coordinator"
+		if p.Name == demoNames[first] {
+			reduces += ", and was killed"
 		}
 		rows.add("", p.Name, counted(work.Maps, "map", "maps"), fmt.Sprintf("(%d on its own blocks)", work.LocalMaps), reduces)
 	}
 	return rows.print()
 }
 
+func (d *demo) indexOf(id string) int {
+	return slices.IndexFunc(d.peers, func(p api.Peer) bool { return p.ID == id })
+}
+
+// killCoordinator waits for some of the maps, kills the coordinator, and waits for the next.
+func (d *demo) killCoordinator(ctx context.Context, id string, victim int) error {
+	var status jobs.Status
+	await := func(reached func() bool) error {
+		return poll(ctx, func() (_ bool, err error) {
+			status, err = d.clients[d.survivor].Job(ctx, id, 0)
+			return status.State != jobs.Running || reached(), err
+		})
+	}
+	if err := await(func() bool { return status.Maps.Done >= status.Maps.Total/4 }); err != nil {
+		return err
+	}
+	d.children[victim].kill()
+	killed := time.Now()
+	fmt.Printf("Killing %s, with %d of %d maps done\n", demoNames[victim], status.Maps.Done, status.Maps.Total)
+	if err := await(func() bool { return status.Takeovers > 0 }); err != nil {
+		return err
+	}
+	if status.Takeovers == 0 {
+		fmt.Println("The job had just ended; a larger --size leaves time for a takeover")
+	} else {
+		fmt.Printf("%s has taken the job over, after %s\n", demoNames[d.indexOf(status.Coordinator)], time.Since(killed).Round(time.Millisecond))
+	}
+	return nil
+}
+
 func (d *demo) check(ctx context.Context) error {
-	fmt.Printf("\nReading the result through %s, and checking it against a plain count\n", demoNames[4])
-	got, err := readCounts(ctx, d.clients[4])
+	fmt.Printf("\nReading the result through %s, and checking it against a plain count\n", demoNames[d.survivor])
+	got, err := readCounts(ctx, d.clients[d.survivor])
 	if err != nil {
 		return err
 	}

@@ -80,6 +80,10 @@ func durationFlag(value **home.Duration) optionalFlag[home.Duration] {
 	return optionalFlag[home.Duration]{value, "time", func(text string, into *home.Duration) error { return into.UnmarshalText([]byte(text)) }}
 }
 
+func roomFlag(value **int64) optionalFlag[int64] {
+	return optionalFlag[int64]{value, "size", func(text string, n *int64) error { return sizeFlag{n, 0, hugeSize}.Set(text) }}
+}
+
 // acceptHumanFlag takes -h as Unix does, and not as a call for help.
 func acceptHumanFlag(command *cobra.Command) *cobra.Command {
 	command.Flags().BoolP("human-readable", "h", false, "accepted, as sizes are always shown so")

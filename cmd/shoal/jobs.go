@@ -2,13 +2,14 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/shoalmr/shoal/blocks"
@@ -29,12 +30,6 @@ func (e jobError) Error() string {
 		return job + " was cancelled"
 	}
 	return job + " failed: " + e.Status.Error
-}
-
-func follow(ctx context.Context, c *client.Client, id string) (jobs.Status, error) {
-	bars := newProgress()
-	defer bars.finish()
-	return c.Wait(ctx, id, bars.job())
 }
 
 // reportEnd tells how a job ended, and is an error unless it is done.
@@ -113,24 +108,54 @@ func (a *app) jobCommand() *cobra.Command {
 }
 
 func describeJob(s jobs.Status, name func(id string) string) *table {
+	coordinator := name(s.Coordinator)
+	if s.Takeovers > 0 {
+		coordinator += ", after " + counted(s.Takeovers, "takeover", "takeovers")
+	}
 	rows := table{
 		{"id", s.ID},
 		{"state", string(s.State)},
 		{"error", s.Error},
+		{"waiting", s.Waiting},
 		{"job", s.Job},
 		{"input", fmt.Sprintf("%s (%s)", strings.Join(s.Inputs, " "), sizeText(s.InputBytes))},
 		{"output", s.Output},
-		{"coordinator", name(s.Coordinator)},
+		{"coordinator", coordinator},
 		{"started", s.Started.Local().Format(timeLayout)},
 		{"time", elapsed(s)},
-		{"maps", fmt.Sprintf("%d of %d done, %d local, %d run again", s.Maps.Done, s.Maps.Total, s.Maps.Local, s.Maps.Rerun)},
+		{"maps", fmt.Sprintf("%d of %d done, %d local, %d cached, %d run again", s.Maps.Done, s.Maps.Total, s.Maps.Local, s.Maps.Cached, s.Maps.Rerun)},
 		{"shuffled", sizeText(s.ShuffleBytes)},
 	}
 	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 	for _, stage := range s.Stages {
 		rows.add("stage "+stage.Name, fmt.Sprintf("%d of %d tasks done", stage.Done, stage.Total))
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.Counters)) {
+		rows.add("counter "+name, humanize.Comma(s.Counters[name]))
+	}
 	return &rows
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	return a.reports(&cobra.Command{
+		Use:   "logs ID",
+		Short: "Show what has happened in a job, and what its tasks logged",
+		Args:  arguments(1, 1),
+		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
+			lines, err := c.JobLog(command.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			if a.json {
+				return printJSON(lines)
+			}
+			var rows table
+			for _, line := range lines {
+				rows.add(line.Time.Local().Format(timeLayout), line.Text)
+			}
+			return rows.print()
+		}),
+	})
 }
 
 func (a *app) waitCommand() *cobra.Command {
@@ -139,7 +164,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Short: "Wait for a job to end, and fail unless it is done",
 		Args:  arguments(1, 1),
 		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			status, err := follow(command.Context(), c, args[0])
+			status, err := a.follower(c).follow(command.Context(), args[0])
 			if err != nil {
 				return err
 			}

@@ -18,8 +18,10 @@ import (
 )
 
 // notef writes one line to stderr.
-func notef(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "shoal:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+func notef(format string, args ...any) { noteTo(os.Stderr, format, args...) }
+
+func noteTo(w io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintln(w, "shoal:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
 }
 
 // printable escapes control characters, so that names and records stay text on a terminal.

@@ -101,6 +101,15 @@ func (p *progress) job() func(jobs.Status) {
 	}
 }
 
+// notef writes a line above the bars.
+func (p *progress) notef(format string, args ...any) {
+	if p == nil {
+		notef(format, args...)
+	} else {
+		noteTo(p.bars, format, args...)
+	}
+}
+
 // finish clears the bars.
 func (p *progress) finish() {
 	if p == nil {

@@ -60,7 +60,7 @@ func newRoot() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Jobs", a.runCommand(), a.jobsCommand(), a.jobCommand(), a.waitCommand(), a.cancelCommand(), a.genCommand(), demoCommand())
+	group("Jobs", a.runCommand(), a.jobsCommand(), a.jobCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.genCommand(), demoCommand())
 	group("Files", a.putCommand(), a.syncCommand(), a.getCommand(), a.catCommand(), a.headCommand(), a.lsCommand(), a.statCommand(),
 		a.mkdirCommand(), a.mvCommand(), a.cpCommand(), a.rmCommand(), a.restoreCommand(), a.trashCommand(),
 		a.duCommand(), a.dfCommand(), a.copiesCommand(), a.fsckCommand())

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/plan"
+	"github.com/shoalmr/shoal/node/home"
 )
 
 // runRequest is a parsed 'shoal run'.
@@ -31,11 +33,12 @@ func inCluster(path string) bool { return strings.HasPrefix(path, names.Scheme) 
 
 func (a *app) runCommand() *cobra.Command {
 	var (
-		r            = runRequest{app: a}
-		params       []string
-		output       string
-		help         strings.Builder
-		builtinNames []string
+		r             = runRequest{app: a}
+		params        []string
+		output        string
+		wait, timeout *home.Duration
+		help          strings.Builder
+		builtinNames  []string
 	)
 	for _, job := range builtin.Jobs {
 		fmt.Fprintf(&help, "\n  %-11s%s", job.Name, job.Summary)
@@ -67,6 +70,9 @@ Jobs:` + help.String(),
 	flags.BoolVarP(&r.spec.Force, "force", "f", false, "replace the output if it exists")
 	flags.Var(countFlag{&r.spec.Reducers, 1, plan.MaxPartitions}, "reducers", "parts in the output (default: by the input's size)")
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the job's ID and leave it running in the cluster")
+	flags.BoolVar(&r.spec.NoCache, "no-cache", false, "neither reuse results of earlier jobs nor keep this one's")
+	flags.Var(durationFlag(&wait), "wait", "how long to wait for input or peers that are out of reach (default 10m)")
+	flags.Var(durationFlag(&timeout), "task-timeout", "how long a task may make no progress (default 10m)")
 	flags.BoolVar(&a.json, "json", false, "print the final status as JSON")
 	copiesFlag(command, &r.spec.Copies)
 	memoryFlag(command, &r.memory, "memory for a local run")
@@ -74,6 +80,14 @@ Jobs:` + help.String(),
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if err := r.parse(args, params, output); err != nil {
 			return err
+		}
+		if wait != nil {
+			r.spec.WaitSeconds = new(time.Duration(*wait).Seconds())
+		}
+		if timeout != nil {
+			if r.spec.TimeoutSeconds = time.Duration(*timeout).Seconds(); *timeout == 0 {
+				return usagef("--task-timeout must be more than 0; for no limit, give a long one such as 365d")
+			}
 		}
 		return r.run(command.Context())
 	}

@@ -42,8 +42,9 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 		_, err := fmt.Println(status.ID)
 		return err
 	}
-	id := status.ID
-	if status, err = follow(ctx, c, id); ctx.Err() != nil {
+	id, follower := status.ID, r.follower(c)
+	status, err = follower.follow(ctx, id)
+	if c = follower.client; ctx.Err() != nil {
 		if !ctrlC(ctx) && r.spec.Output != "" {
 			return fmt.Errorf("job %s goes on in the cluster; follow it with 'shoal wait %[1]s'", id)
 		}

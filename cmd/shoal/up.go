@@ -48,8 +48,8 @@ Settings are saved, so later starts need no flags.`,
 	flags.Var(optionalFlag[string]{&config.Settings.Zone, "name", parseZone}, "zone", "its site or rack; copies spread over zones (default a zone of its own)")
 	flags.Var(optionalFlag[int]{&config.Settings.Slots, "N", func(text string, n *int) error { return countFlag{n, 0, maxSlots}.Set(text) }},
 		"slots", "tasks to run at once (default all cores)")
-	flags.Var(optionalFlag[int64]{&config.Settings.Disk, "size", func(text string, n *int64) error { return sizeFlag{n, 0, hugeSize}.Set(text) }},
-		"disk", "the most that blocks may take (default all but 10% or 10GB of the disk, whichever is less)")
+	flags.Var(roomFlag(&config.Settings.Disk), "disk", "the most that blocks may take (default all but 10% or 10GB of the disk, whichever is less)")
+	flags.Var(roomFlag(&config.Settings.Cache), "cache", "the most that results kept for later jobs may take (default 5% of the disk or 5GB, whichever is less)")
 	flags.Var(durationFlag(&config.Settings.RepairAfter), "repair-after", "how long to wait for a lost peer before replacing its copies (default 10m)")
 	flags.Var(durationFlag(&config.Settings.Trash), "trash", "how long removed files can be restored (default 24h)")
 	memoryFlag(command, &config.Settings.Memory, "memory to use")

@@ -89,6 +89,9 @@ func (s *Stream) Write(p []byte) (int, error) {
 // SetDeadline bounds all reads and writes.
 func (s *Stream) SetDeadline(t time.Time) { _ = s.raw.SetDeadline(t) }
 
+// SetReadDeadline bounds reads, and leaves writes alone.
+func (s *Stream) SetReadDeadline(t time.Time) { _ = s.raw.SetReadDeadline(t) }
+
 // Close ends the stream once what was written has been sent. Call it once.
 func (s *Stream) Close() {
 	s.release()

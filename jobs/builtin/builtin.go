@@ -42,7 +42,10 @@ func Compile(code plan.Code, shape plan.Shape) (*mr.Program, error) {
 			return nil, fmt.Errorf("%s takes no parameter %q; see 'shoal run --help'", code.Builtin, name)
 		}
 	}
-	return mr.Compile(Jobs[i].define, code, shape)
+	return mr.Compile(func(p *mr.Plan) {
+		p.Deterministic()
+		Jobs[i].define(p)
+	}, code, shape)
 }
 
 func sortLines(p *mr.Plan) { mr.Sort(p.ByteLines()).Write() }

@@ -25,7 +25,6 @@ import (
 	"cmp"
 	"io"
 
-	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
@@ -42,6 +41,10 @@ type Plan struct {
 // Param returns the value given with -p NAME=VALUE, or "".
 func (p *Plan) Param(name string) string { return p.graph.Code.Params[name] }
 
+// Deterministic promises that the steps give the same output whenever they get the
+// same input, which lets later jobs reuse their results.
+func (p *Plan) Deterministic() { p.graph.Deterministic = true }
+
 // Fail refuses the job before any work starts.
 func (p *Plan) Fail(err error) { p.err = cmp.Or(p.err, err) }
 
@@ -55,29 +58,6 @@ type Data[K, V any] struct {
 	plan  *Plan
 	stage plan.Stage // how it is read; what is written is up to its consumer
 	feed  func(t *task, emit func(K, V))
-}
-
-// task is a running task. A step that fails records why, and the source stops.
-type task struct {
-	*kernel.Task
-	sampling bool // only the start of the split is wanted
-	textRead int
-	err      error
-}
-
-func (t *task) fail(err error) {
-	if err != nil && t.err == nil {
-		t.err = err
-	}
-}
-
-// going is checked once a batch, and reports whether the task should go on.
-func (t *task) going() bool {
-	t.fail(t.Context.Err())
-	if t.Shuffle != nil {
-		t.fail(t.Shuffle.Err())
-	}
-	return t.err == nil
 }
 
 // Text is the input in batches of whole lines, each ending with one LF. It is
@@ -98,7 +78,7 @@ func (p *Plan) Text() Data[[]byte, None] {
 				batch = batch[:last+bytes.IndexByte(batch[last:], '\n')+1]
 			}
 			t.textRead += len(batch)
-			emit(batch, None{})
+			t.feedLines(batch, emit)
 		}
 	}}
 }
@@ -125,18 +105,27 @@ func (p *Plan) Lines() Data[string, None] {
 }
 
 // Out takes the pairs that a step produces.
-type Out[K, V any] struct{ emit func(K, V) }
+type Out[K, V any] struct {
+	emit func(K, V)
+	task *task
+}
 
 // Emit passes a pair on. The step may reuse a []byte once Emit returns.
 func (o *Out[K, V]) Emit(key K, value V) { o.emit(key, value) }
 
+// Count adds to one of the job's counters. Each task counts once, however often it runs.
+func (o *Out[K, V]) Count(name string, n int64) { o.task.count(name, n) }
+
+// Log adds a line to the job's log. Only a task's first few are kept.
+func (o *Out[K, V]) Log(line string) { o.task.log(line) }
+
 // Map calls fn for each record.
 func Map[T, K, V any](in Data[T, None], fn func(record T, out *Out[K, V]) error) Data[K, V] {
 	return Data[K, V]{in.plan, in.stage, func(t *task, emit func(K, V)) {
-		out := &Out[K, V]{emit}
+		out := &Out[K, V]{emit, t}
 		in.feed(t, func(record T, _ None) {
-			if t.err == nil {
-				t.fail(fn(record, out))
+			if t.stepping() {
+				t.blame(fn(record, out))
 			}
 		})
 	}}
@@ -145,10 +134,10 @@ func Map[T, K, V any](in Data[T, None], fn func(record T, out *Out[K, V]) error)
 // MapPairs calls fn for each pair.
 func MapPairs[K, V, K2, V2 any](in Data[K, V], fn func(key K, value V, out *Out[K2, V2]) error) Data[K2, V2] {
 	return Data[K2, V2]{in.plan, in.stage, func(t *task, emit func(K2, V2)) {
-		out := &Out[K2, V2]{emit}
+		out := &Out[K2, V2]{emit, t}
 		in.feed(t, func(key K, value V) {
-			if t.err == nil {
-				t.fail(fn(key, value, out))
+			if t.stepping() {
+				t.blame(fn(key, value, out))
 			}
 		})
 	}}

@@ -28,7 +28,7 @@ func Compile(job func(*Plan), code plan.Code, shape plan.Shape) (*Program, error
 func (p *Program) Run(t *kernel.Task) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("the job panicked: %v", cause)
+			err = t.Watch.Blame(fmt.Errorf("the job panicked: %v", cause))
 		}
 	}()
 	return p.runs[t.Stage](&task{Task: t})

@@ -40,7 +40,11 @@ func (c pairCodec[K, V]) groups(t *task, fn func(K, *Values[V])) {
 	values := &Values[V]{input: t.sorted(), decode: c.value.decode}
 	for values.more = values.input.next(); values.more && t.err == nil; {
 		values.key, values.fresh, values.ended = append(values.key[:0], values.input.Key...), true, false
-		fn(c.key.decode(values.key, &values.strings), values)
+		key := c.key.decode(values.key, &values.strings)
+		if t.Watch.Careful {
+			t.Watch.Enter(kernel.Place{}, c.key.appendText(nil, key))
+		}
+		fn(key, values)
 		for values.Next() { // skips the values that fn left
 		}
 	}
@@ -49,13 +53,13 @@ func (c pairCodec[K, V]) groups(t *task, fn func(K, *Values[V])) {
 // Reduce calls fn once for each key, with all its values. Within a part of the
 // output, keys come in order. fn is never used as a combiner; see Fold.
 func Reduce[K, V, K2, V2 any](in Data[K, V], fn func(key K, values *Values[V], out *Out[K2, V2]) error) Data[K2, V2] {
-	c, partitions := pairCodecFor(in), in.plan.partitions(sortedPerPartition)
+	c, partitions := pairCodecFor(in), in.plan.hashedPartitions(sortedPerPartition)
 	stage := in.plan.shuffle(in.stage, partitions, func(t *task) {
 		c.encoded(t, in, func(key, value []byte) { t.Shuffle.AddHashed(kernel.Hash(key), key, value) })
 	})
 	return Data[K2, V2]{in.plan, stage, func(t *task, emit func(K2, V2)) {
-		out := &Out[K2, V2]{emit}
-		c.groups(t, func(key K, values *Values[V]) { t.fail(fn(key, values, out)) })
+		out := &Out[K2, V2]{emit, t}
+		c.groups(t, func(key K, values *Values[V]) { t.blame(fn(key, values, out)) })
 	}}
 }
 
@@ -63,7 +67,7 @@ func Reduce[K, V, K2, V2 any](in Data[K, V], fn func(key K, values *Values[V], o
 // the maps too, to shrink the shuffle. It need not be commutative: the earlier
 // value comes first.
 func Fold[K, V any](in Data[K, V], fn func(earlier, later V) V) Data[K, V] {
-	c, partitions := pairCodecFor(in), in.plan.partitions(groupedPerPartition)
+	c, partitions := pairCodecFor(in), in.plan.hashedPartitions(groupedPerPartition)
 	if c.value.borrowed {
 		in.plan.Fail(errors.New("a fold keeps its values, so they cannot be []byte; use string"))
 	}

@@ -1,6 +1,8 @@
 package mr
 
 import (
+	"math/bits"
+
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
@@ -22,6 +24,15 @@ func (p *Plan) partitions(perPartition int64) int {
 	}
 	n := min(shape.Bytes/perPartition+1, manyPartitions)
 	return int(min(max(n, shape.Bytes/hugePerPartition), mostPartitions))
+}
+
+// hashedPartitions rounds up to a power of two, so that the maps' results stay of use
+// while the input grows.
+func (p *Plan) hashedPartitions(perPartition int64) int {
+	if p.graph.Shape.Reducers != 0 {
+		return p.graph.Shape.Reducers
+	}
+	return 1 << bits.Len(uint(p.partitions(perPartition)-1))
 }
 
 // shuffle ends a stage with the given code, and returns the stage that reads it.
@@ -50,20 +61,16 @@ func (c pairCodec[K, V]) encoded(t *task, in Data[K, V], emit func(key, value []
 	in.feed(t, func(key K, value V) { emit(c.key.encode(&keyScratch, key), c.value.encode(&valueScratch, value)) })
 }
 
-// checkEvery is how many sorted records pass between checks for cancellation.
-const checkEvery = 1 << 14
-
 // sortedInput reads a task's partition.
 type sortedInput struct {
 	*kernel.Records
 	task *task
-	read int
 }
 
 func (t *task) sorted() *sortedInput { return &sortedInput{Records: t.Sorted, task: t} }
 
 func (s *sortedInput) next() bool {
-	if s.read++; s.read%checkEvery == 0 && !s.task.going() {
+	if !s.task.stepping() {
 		return false
 	}
 	if s.Next() {

@@ -34,6 +34,7 @@ func Sort[K, V any](in Data[K, V]) Data[K, V] {
 	p, c := in.plan, pairCodecFor(in)
 	partitions, maps := p.partitions(sortedPerPartition), in.stage
 	if partitions > 1 {
+		maps.Positional = true
 		maps.Broadcasts = append(slices.Clone(maps.Broadcasts), chooseBounds(in, c, partitions))
 	}
 	stage := p.shuffle(maps, partitions, func(t *task) {
@@ -67,7 +68,7 @@ func share(place, places int64, n int) int { return int(place * int64(n) / place
 // chooseBounds adds the stages that sample in and pick bounds, and returns the last.
 func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (stage int) {
 	sampling := in.stage
-	sampling.Name = "sample"
+	sampling.Name, sampling.Positional = "sample", true
 	if sampling.Reads == plan.Splits {
 		sampling.Reads, sampling.Tasks = plan.Samples, min(sampling.Tasks, sampledSplits)
 	}
@@ -78,8 +79,9 @@ func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (s
 		s := sample{most: 2 * sampleKeys * int(min(max(t.SplitSize/max(even, 1), 1), sampledShares))}
 		c.encoded(t, in, s.add)
 		s.send(t)
+		t.Counters, t.Log = nil, nil // these records are read again
 	})
-	choosing.Name = "bounds"
+	choosing.Name, choosing.Positional = "bounds", true
 	return in.plan.shuffle(choosing, 1, func(t *task) { pickBounds(t, partitions) }).From
 }
 

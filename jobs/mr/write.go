@@ -26,7 +26,7 @@ func (in Data[K, V]) Write() {
 	in.plan.add(stage, func(t *task) error {
 		buffer := writeBuffers.Get().(*[writeBytes + 1<<12]byte)
 		defer writeBuffers.Put(buffer)
-		text := buffer[:0]
+		text, lines := buffer[:0], int64(0)
 		flush := func() {
 			if t.err == nil {
 				_, t.err = t.File.Write(text)
@@ -34,11 +34,12 @@ func (in Data[K, V]) Write() {
 			text = buffer[:0]
 		}
 		in.feed(t, func(key K, value V) {
-			if text = append(appendLine(text, key, value), '\n'); len(text) >= writeBytes {
+			if text, lines = append(appendLine(text, key, value), '\n'), lines+1; len(text) >= writeBytes {
 				flush()
 			}
 		})
 		flush()
+		t.count(outputCounter, lines)
 		return t.err
 	})
 }
@@ -57,6 +58,7 @@ func lineFormat[K, V any](in Data[K, V]) func(dst []byte, key K, value V) []byte
 // empty key, so the stable sort leaves them in order.
 func gather[K, V any](in Data[K, V]) Data[[]byte, None] {
 	appendLine, parts := lineFormat(in), in.plan.graph.Shape.Reducers
+	in.stage.Positional = true
 	stage := in.plan.shuffle(in.stage, parts, func(t *task) {
 		var line []byte
 		part := share(int64(t.Index), int64(in.stage.Tasks), parts)

@@ -61,6 +61,10 @@ type Stage struct {
 
 	Writes     Sink
 	Partitions int
+
+	// Positional is set if a task's result depends on where in the input its split
+	// is, or on the input's shape.
+	Positional bool
 }
 
 // Needs returns the stages that must be done before this one can run.
@@ -77,6 +81,8 @@ type Plan struct {
 	Code    Code
 	Shape   Shape
 	Stages  []Stage
+	// Deterministic is set if the same input always gives a task the same result.
+	Deterministic bool
 }
 
 // SplitOf returns the split that a task of the stage reads, if it reads one.

@@ -69,6 +69,7 @@ func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, t
 	route("GET", "/jobs", answer(s.listJobs))
 	route("POST", "/jobs", s.warnIfCutOff(answer(s.submit)))
 	route("GET", "/jobs/{id}", answer(s.job))
+	route("GET", "/jobs/{id}/log", answer(s.jobLog))
 	route("POST", "/jobs/{id}/cancel", answer(s.cancel))
 	route("GET", "/jobs/{id}/parts/{part}", s.getPart)
 	route("DELETE", "/jobs/{id}/parts", answer(s.discard))

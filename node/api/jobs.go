@@ -29,6 +29,10 @@ func (s server) job(r *http.Request) (jobs.Status, error) {
 	return s.jobs.Status(r.Context(), r.PathValue("id"), wait)
 }
 
+func (s server) jobLog(r *http.Request) ([]jobs.LogLine, error) {
+	return s.jobs.Log(r.Context(), r.PathValue("id"))
+}
+
 func (s server) cancel(r *http.Request) (jobs.Status, error) {
 	return s.jobs.Cancel(r.Context(), r.PathValue("id"))
 }

@@ -164,21 +164,21 @@ func (c *Client) Job(ctx context.Context, id string, wait time.Duration) (jobs.S
 	return call[jobs.Status](ctx, c, request{method: http.MethodGet, path: "/jobs/" + id, query: url.Values{"wait": {wait.String()}}})
 }
 
-// Wait follows a job to its end, telling progress, if set, how it is going.
-func (c *Client) Wait(ctx context.Context, id string, progress func(jobs.Status)) (jobs.Status, error) {
-	every := 10 * time.Second
-	if progress != nil {
-		every = 100 * time.Millisecond
-	}
+// Wait follows a job to its end.
+func (c *Client) Wait(ctx context.Context, id string) (jobs.Status, error) {
 	for {
-		status, err := c.Job(ctx, id, every)
-		if err == nil && progress != nil {
-			progress(status)
-		}
-		if err != nil || status.State != jobs.Running {
+		if status, err := c.Job(ctx, id, time.Minute); err != nil || status.State != jobs.Running {
 			return status, err
 		}
 	}
+}
+
+// JobLog returns what has happened in a job so far.
+func (c *Client) JobLog(ctx context.Context, id string) ([]jobs.LogLine, error) {
+	if err := jobs.CheckID(id); err != nil {
+		return nil, err
+	}
+	return call[[]jobs.LogLine](ctx, c, request{method: http.MethodGet, path: "/jobs/" + id + "/log"})
 }
 
 // Cancel stops a job, and returns its final status.

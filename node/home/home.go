@@ -34,6 +34,9 @@ func (h Home) Index() string { return h.path("index") }
 // Scratch returns the folder for jobs' temporary data.
 func (h Home) Scratch() string { return h.path("scratch") }
 
+// Cache returns the folder for results that later jobs may reuse.
+func (h Home) Cache() string { return h.path("cache") }
+
 // Synced returns the folder in which sync remembers the local files that it has compared.
 func (h Home) Synced() string { return h.path("synced") }
 

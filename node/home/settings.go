@@ -18,6 +18,7 @@ type Settings struct {
 	Memory      int64     `json:"memory,omitempty"`
 	Zone        *string   `json:"zone,omitempty"`
 	Disk        *int64    `json:"disk,omitempty"`
+	Cache       *int64    `json:"cache,omitempty"`
 	RepairAfter *Duration `json:"repair_after,omitempty"`
 	Trash       *Duration `json:"trash,omitempty"`
 }
@@ -55,6 +56,7 @@ func (s Settings) Over(saved Settings) Settings {
 		Memory:      cmp.Or(s.Memory, saved.Memory),
 		Zone:        cmp.Or(s.Zone, saved.Zone),
 		Disk:        cmp.Or(s.Disk, saved.Disk),
+		Cache:       cmp.Or(s.Cache, saved.Cache),
 		RepairAfter: cmp.Or(s.RepairAfter, saved.RepairAfter),
 		Trash:       cmp.Or(s.Trash, saved.Trash),
 	}

@@ -1,100 +1,130 @@
 package coord
 
 import (
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/dht/member"
-	"github.com/shoalmr/shoal/jobs/plan"
-)
-
-const (
-	// maxFailures is how many attempts at one task may end in an error.
-	maxFailures = 4
-	// maxLosses is how often one task's work may be lost.
-	maxLosses = 8
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 )
 
 // Coordinator decides which worker runs which task of one job.
 type Coordinator struct {
-	job     string
-	plan    plan.Plan
-	splits  []Split
+	job     Job
 	stages  []*stage
 	workers map[peer.ID]*worker
-	ring    member.View // the live workers
-	totals  totals
+	live    []peer.ID   // in order
+	crew    member.View // the live workers that are given work
+	slots   int         // that they have
+
+	now      time.Duration
+	attempts uint32
+	stale    bool          // the next tick must replan
+	replanAt time.Duration // and so must the first one after this, if set
+
+	totals    totals
+	witnesses []peer.ID
+	blows     int // losses of workers that cost finished work
+	hindrance hindrance
 
 	orders []Order
 	err    error
 }
 
 type worker struct {
-	zone    string
-	slots   int // 0 while it is lost
-	running []int
-	work    Work
+	id         peer.ID
+	name, zone string
+	slots      int // 0 while it is lost
+	active     bool
+	loads      []load // by stage
+	conduct    conduct
+}
+
+// load is a worker's part in one stage.
+type load struct {
+	running int
+	took    time.Duration // over its last task
+	since   time.Duration // it has finished none since then, though it had some
 }
 
 // New returns the coordinator of a valid plan. Nothing happens before Start.
-func New(job string, p plan.Plan, splits []Split) *Coordinator {
-	c := &Coordinator{job: job, plan: p, splits: splits, workers: map[peer.ID]*worker{}}
-	for i := range p.Stages {
+func New(job Job) *Coordinator {
+	c := &Coordinator{job: job, workers: map[peer.ID]*worker{}, totals: totals{work: map[peer.ID]*Work{}}}
+	for i := range job.Plan.Stages {
 		c.stages = append(c.stages, c.newStage(i))
 	}
 	return c
 }
 
 // Start takes the Joined events of the first workers together, so that the work
-// is shared among them all.
+// is shared among them all, and none that one of them has is done again.
 func (c *Coordinator) Start(joined []Event) []Order {
-	for _, e := range joined {
-		c.join(e)
+	c.join(joined)
+	if c.markNeeded(); slices.ContainsFunc(c.stages, (*stage).lostOutput) {
+		c.blows++ // it went with the last coordinator
 	}
-	c.replan("")
+	c.replan()
 	return c.takeOrders()
 }
 
 // Step takes an event and returns the orders that follow from it. An event that
 // is stale or makes no sense changes nothing.
 func (c *Coordinator) Step(e Event) []Order {
-	w := c.workers[e.Worker]
-	switch ended, _ := c.Ended(); {
-	case ended:
+	switch t := c.task(e.Stage, e.Task); {
+	case c.err != nil:
+	case e.Kind == Tick:
+		c.tick(e.Now)
 	case e.Kind == Joined:
-		c.join(e)
-		c.replan("")
-	case w == nil || w.slots == 0:
+		c.join([]Event{e})
+		c.replan()
+	case e.Kind == Gone && t != nil:
+		c.gone(t, e)
+	case !c.isLive(e.Worker):
 	case e.Kind == Lost:
-		c.lose(e.Worker, e.Error)
-		c.replan(e.Error)
-	case c.plan.Has(e.Stage, e.Task):
-		c.report(e)
+		c.lose(c.workers[e.Worker], e.Error)
+		c.replan()
+	case t == nil:
+	case e.Kind == Unreachable:
+		c.unreachable(t, e)
+	case e.Kind == Stored:
+		c.noteStored(t, e.Result)
+	case e.Kind == Done || e.Kind == Failed:
+		c.attemptEnded(t, e)
 	}
 	return c.takeOrders()
 }
 
-// Ended reports whether the job is over, and why if it failed.
+// Ended reports whether every part is made, or else why none will be. A part
+// that turns out to be Gone sets the job going again.
 func (c *Coordinator) Ended() (bool, error) {
 	return c.err != nil || c.stages[len(c.stages)-1].remaining == 0, c.err
 }
 
-// Running reports whether an event is about the attempt that its task is waiting for.
-func (c *Coordinator) Running(e Event) bool {
-	if !c.plan.Has(e.Stage, e.Task) {
-		return false
+// Parts returns the results of the last stage, once the job has ended well.
+func (c *Coordinator) Parts() (parts []lineage.Result) {
+	for t := range c.stages[len(c.stages)-1].all {
+		parts = append(parts, *t.result)
 	}
-	t := c.stages[e.Stage].tasks[e.Task]
-	return t.state == running && t.worker == e.Worker
+	return parts
+}
+
+func (c *Coordinator) order(o Order, to ...peer.ID) {
+	if o.To = to; len(to) > 0 {
+		c.orders = append(c.orders, o)
+	}
+}
+
+func (c *Coordinator) logf(format string, args ...any) {
+	c.orders = append(c.orders, Order{Kind: Log, Text: fmt.Sprintf(format, args...)})
 }
 
 func (c *Coordinator) takeOrders() (orders []Order) {
 	orders, c.orders = c.orders, nil
 	if c.err != nil {
-		return nil
+		return slices.DeleteFunc(orders, func(o Order) bool { return o.Kind != Log })
 	}
 	return orders
 }
@@ -105,121 +135,109 @@ func (c *Coordinator) fail(err error) {
 	}
 }
 
-func (c *Coordinator) join(e Event) {
-	w := c.workers[e.Worker]
-	if e.Slots <= 0 || w != nil && w.slots > 0 {
-		return
+func (c *Coordinator) isLive(id peer.ID) bool { return c.workers[id] != nil && c.workers[id].slots > 0 }
+
+func (c *Coordinator) tick(now time.Duration) {
+	if c.now = now; c.stale || c.replanAt != 0 && now >= c.replanAt {
+		c.replan()
 	}
-	if w == nil {
-		w = &worker{work: Work{Worker: e.Worker}}
-		c.workers[e.Worker] = w
-	}
-	w.slots, w.zone, w.running = e.Slots, e.Zone, make([]int, len(c.stages))
-	c.ring = c.ring.With(member.Peer{ID: e.Worker})
+	c.dispatch(c.crew.IDs()...)
+	c.backUp()
+	c.checkPatience()
 }
 
-func (c *Coordinator) lose(id peer.ID, why string) {
-	c.workers[id].slots = 0
-	c.ring = member.NewView(slices.DeleteFunc(slices.Clone(c.ring.Peers()), func(p member.Peer) bool { return p.ID == id }))
+// replanBy asks for a replan once the given time has come.
+func (c *Coordinator) replanBy(at time.Duration) {
+	if c.replanAt == 0 || at < c.replanAt {
+		c.replanAt = at
+	}
+}
+
+// replan works out afresh who should run what. It looks at every task, so news of
+// single tasks leaves it to the next tick.
+func (c *Coordinator) replan() {
+	c.stale, c.replanAt = false, 0
+	c.seal()
+	c.chooseCrew()
+	c.chooseWitnesses()
+	before := c.hindrance
+	c.hindrance = hindrance{}
 	for _, s := range c.stages {
-		s.forget(id)
-		for i := range s.tasks {
-			t := &s.tasks[i]
-			lost := t.worker == id
-			if t.state == done && s.Writes == plan.Files { // stored apart from the worker that made it
-				if lost = slices.Contains(t.keepers, id); lost {
-					t.copies--
-				}
-				lost = lost && t.copies == 0
-			}
-			if lost {
-				c.redo(s, i, why)
-			}
-		}
+		c.assignPartitions(s)
+		c.queue(s)
+	}
+	c.noteHindrance(before)
+	c.dispatch(c.live...)
+	for t := range c.allTasks {
+		c.store(t)
 	}
 }
 
-func (c *Coordinator) report(e Event) {
-	s := c.stages[e.Stage]
-	t := &s.tasks[e.Task]
-	switch {
-	case e.Kind == Unreachable && t.state == done && t.worker == e.Holder && s.Writes == plan.Shuffle:
-		c.redo(s, e.Task, e.Error)
-		if c.mayRun(s, e.Task, e.Worker) {
-			c.move(s, e.Task, e.Worker) // the one worker that is sure to reach itself
+func (c *Coordinator) join(events []Event) {
+	events = slices.DeleteFunc(slices.Clone(events), func(e Event) bool {
+		if e.Offer == nil || e.Offer.Slots <= 0 || c.isLive(e.Worker) {
+			return true
+		}
+		w := c.workers[e.Worker]
+		if w == nil {
+			w = &worker{id: e.Worker}
+			c.workers[e.Worker] = w
 		} else {
-			c.move(s, e.Task, c.otherThan(e.Holder, s, e.Task, int(t.losses)))
+			c.logf("%s is back", e.Offer.Name)
 		}
-	case !c.Running(e):
-	case e.Kind == Done && len(e.Keepers) > 0 && e.Copies <= 0:
-		c.redo(s, e.Task, "the peers that stored its part were lost")
-		c.move(s, e.Task, e.Worker)
-	case e.Kind == Done:
-		c.finish(s, e)
-	case e.Kind == Failed:
-		if t.failures++; e.Hopeless || t.failures >= maxFailures {
-			c.fail(errors.New(e.Error))
-			return
-		}
-		c.reset(s, e.Task)
-		c.move(s, e.Task, c.otherThan(e.Worker, s, e.Task, int(t.failures)))
-		c.dispatch(e.Worker)
-	}
-}
-
-func (c *Coordinator) finish(s *stage, e Event) {
-	t := &s.tasks[e.Task]
-	c.workers[e.Worker].running[s.index]--
-	t.state, t.keepers, t.copies = done, e.Keepers, e.Copies
-	s.remaining--
-	c.tally(s, e.Task, result{e.Worker, e.Local, e.ShuffleBytes})
-	for _, id := range s.gatherers {
-		c.orders = append(c.orders, Order{Kind: Ready, Worker: id, Stage: s.index, Task: e.Task, Holder: e.Worker})
-	}
-	if s.remaining == 0 {
-		c.replan("")
-	} else {
-		c.dispatch(e.Worker)
-	}
-}
-
-// redo makes a task wait again because its work was lost, not because it failed.
-func (c *Coordinator) redo(s *stage, i int, why string) {
-	c.reset(s, i)
-	if s.tasks[i].losses++; s.tasks[i].losses > maxLosses && c.needed(s.index) {
-		c.fail(fmt.Errorf("%s task %d was lost %d times, last because: %s", s.Name, i, s.tasks[i].losses, why))
-	}
-}
-
-func (c *Coordinator) reset(s *stage, i int) {
-	t := &s.tasks[i]
-	if t.state == done {
-		s.remaining++
-	} else {
-		c.workers[t.worker].running[s.index]--
-	}
-	t.state, t.worker, t.moveTo = waiting, "", ""
-}
-
-// otherThan picks for a task a live worker other than the given one, if there is any.
-func (c *Coordinator) otherThan(id peer.ID, s *stage, i, attempt int) peer.ID {
-	others := slices.DeleteFunc(c.ring.IDs(), func(other peer.ID) bool { return other == id || !c.mayRun(s, i, other) })
-	if len(others) == 0 {
-		return id
-	}
-	return others[(i+attempt)%len(others)]
-}
-
-// needed reports whether the job's output still depends on running this stage's
-// waiting tasks. Lost output that nothing will read is not made again.
-func (c *Coordinator) needed(index int) bool {
-	return index == len(c.stages)-1 || slices.ContainsFunc(c.stages[index+1:], func(later *stage) bool {
-		return later.remaining > 0 && slices.Contains(later.Needs(), index) && c.needed(later.index)
+		w.name, w.zone, w.slots, w.loads = e.Offer.Name, e.Offer.Zone, e.Offer.Slots, make([]load, len(c.stages))
+		c.live = append(c.live, w.id)
+		return false
 	})
+	slices.Sort(c.live)
+	c.adopt(events)
+	for t := range c.allTasks {
+		if t.trouble != nil {
+			t.trouble.retryAt = 0 // the newcomer may have what it lacked
+		}
+	}
 }
 
-// runnable reports whether a stage is needed and has all its input.
-func (c *Coordinator) runnable(s *stage) bool {
-	return s.remaining > 0 && c.needed(s.index) &&
-		!slices.ContainsFunc(s.Needs(), func(index int) bool { return c.stages[index].remaining > 0 })
+func (c *Coordinator) lose(w *worker, why string) {
+	c.logf("lost %s: %s", w.name, why)
+	w.slots, c.hindrance.lastLoss = 0, why
+	c.live, c.witnesses = without(c.live, w.id), without(c.witnesses, w.id)
+	c.withdraw(w, why)
+	c.loseOutputOf(w, why)
+}
+
+// withdraw takes away a worker's tasks and partitions.
+func (c *Coordinator) withdraw(w *worker, why string) {
+	for _, s := range c.stages {
+		s.gatherers = without(s.gatherers, w.id)
+		for t := range s.all {
+			if t.owner == w.id {
+				t.owner = ""
+			}
+			if t.cachedAt == w.id {
+				t.cachedAt = ""
+			}
+			if c.stopWhere(t, func(a attempt) bool { return a.worker == w.id }) {
+				c.countLoss(t, why)
+			}
+		}
+	}
+}
+
+func (c *Coordinator) loseOutputOf(w *worker, why string) {
+	blow := false
+	for t := range c.allTasks {
+		if t.done && t.holder == w.id {
+			blow = blow || t.stage.needed
+			c.loseOutput(t, why)
+		}
+	}
+	if blow {
+		c.blows++
+	}
+}
+
+// without returns a new list, as orders may share the old one.
+func without(ids []peer.ID, id peer.ID) []peer.ID {
+	return slices.DeleteFunc(slices.Clone(ids), func(other peer.ID) bool { return other == id })
 }

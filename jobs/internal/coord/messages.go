@@ -1,48 +1,99 @@
 // Package coord is a job's coordinator, as a pure state machine: it has no
 // clock, goroutine or I/O, and the same events always give the same orders.
 //
-// The caller feeds it events through Step and delivers the orders to each worker
-// in the order given. It must send Lost for a worker whose orders or events may
-// have gone missing, and nothing more from that worker until it has Joined
-// again, knowing nothing. Once Ended reports true, there are no more orders.
+// The caller feeds it events through Step, ticks among them, and delivers the
+// orders to each worker in the order given. It must send Lost for a worker whose
+// orders or events may have gone missing, and nothing more from that worker until
+// it has Joined again and said what it has. A coordinator that takes a job over
+// starts in the same way as the first, as it knows only what workers tell it.
 //
 // The coordinator never relates a map to a reducer. It tells each worker which
-// partitions to gather and where each map's output is, so its work grows with
-// tasks times workers at most, never with maps times reducers.
+// partitions to gather, and announces each map's output once, so its work grows
+// with the number of tasks.
 package coord
 
-import "github.com/libp2p/go-libp2p/core/peer"
+import (
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+// Job is what a coordinator is given to do.
+type Job struct {
+	ID     string
+	Epoch  uint32 // keeps its attempts apart from those of earlier coordinators
+	Plan   plan.Plan
+	Splits []Split
+	Wait   time.Duration // for input or workers that are out of reach
+	// Stores is set if workers can store a stage's output as blocks.
+	Stores bool
+}
+
+// Split is what scheduling knows of a split of the input.
+type Split struct {
+	File    string
+	Holders []peer.ID // peers that have it on their own disks
+	Blocks  int
+	Bytes   int64
+	Zone    string // if set, the only zone in which it may be read
+}
 
 // EventKind says what happened.
 type EventKind uint8
 
 // The kinds of event.
 const (
-	Joined      EventKind = iota + 1 // Worker offers Slots, in Zone
+	Tick        EventKind = iota + 1 // the coordinator has run for Now
+	Joined                           // Worker makes an Offer
 	Lost                             // Worker is gone, with all that it held
-	Done                             // Worker finished a task
-	Failed                           // a task's attempt ended with Error
+	Done                             // an attempt ended with Result
+	Failed                           // an attempt ended with Error
 	Unreachable                      // Worker cannot get a task's output from Holder
+	Gone                             // Holder does not have a task's output, or its part is out of reach
+	Stored                           // a task's output is now in Result's file
+)
+
+// Failure says what to make of an attempt's error.
+type Failure uint8
+
+// The kinds of failure.
+const (
+	Faulty   Failure = iota // the task, or the worker
+	Hopeless                // another attempt would fail the same way
+	Starved                 // its input, or room for its output, is out of reach
+	Missed                  // the result that it was to load is not to be had
 )
 
 // Event is news for the coordinator.
 type Event struct {
-	Kind        EventKind
-	Worker      peer.ID `cbor:"-"` // known from the connection
-	Slots       int     `cbor:"-"`
-	Zone        string  `cbor:"-"`
-	Stage, Task int
-	Holder      peer.ID `cbor:",omitempty"`
+	Kind    EventKind       `cbor:"1,keyasint"`
+	Worker  peer.ID         `cbor:"-"` // known from the connection
+	Now     time.Duration   `cbor:"-"`
+	Offer   *Offer          `cbor:"2,keyasint,omitempty"`
+	Stage   int             `cbor:"3,keyasint,omitempty"`
+	Task    int             `cbor:"4,keyasint,omitempty"`
+	Attempt uint64          `cbor:"5,keyasint,omitempty"`
+	Result  *lineage.Result `cbor:"6,keyasint,omitempty"`
+	Holder  peer.ID         `cbor:"7,keyasint,omitempty"`
+	Error   string          `cbor:"8,keyasint,omitempty"`
+	Failure Failure         `cbor:"9,keyasint,omitempty"`
+	Log     []string        `cbor:"10,keyasint,omitempty"` // what the attempt logged
+}
 
-	Local        bool  // the input was on the worker's own disk
-	ShuffleBytes int64 // written by the task
-	// A part of the output was stored on the Keepers, and each of its blocks is sure
-	// to have Copies left.
-	Keepers []peer.ID `cbor:"-"`
-	Copies  int       `cbor:"-"`
+// Offer is a worker's slots, and all that it has of the job.
+type Offer struct {
+	Name  string `cbor:"-"`
+	Zone  string `cbor:"-"`
+	Slots int    `cbor:"-"`
 
-	Error    string
-	Hopeless bool // another attempt would fail the same way
+	Held     []lineage.Result // its own output
+	Noted    []lineage.Result // as a witness
+	Cached   []lineage.Result // of earlier jobs; of shuffled output, only which task it is for
+	Running  []Order
+	Gathered []Order
 }
 
 // OrderKind says what a worker is to do.
@@ -50,23 +101,30 @@ type OrderKind uint8
 
 // The kinds of order.
 const (
-	Run    OrderKind = iota + 1 // run a task
+	Run    OrderKind = iota + 1 // run a task, in place of any attempt at it there
+	Recall                      // Run by loading its result from the cache
+	Load                        // Run by loading Result's file
+	Stop                        // end any attempt at a task, and forget its output
 	Gather                      // collect Partitions of a stage's output
-	Ready                       // a task's output is at Holder
+	Ready                       // a task's output has Digest, and is at Holder
+	Store                       // store a task's output as blocks
+	Note                        // remember Result for the next coordinator
+	Log                         // for no worker: Text belongs in the job's log
 )
 
-// Order is an instruction for one worker.
+// Order is an instruction for some workers.
 type Order struct {
-	Kind        OrderKind
-	Worker      peer.ID `cbor:"-"`
-	Stage, Task int
-	Holder      peer.ID `cbor:",omitempty"`
-	Partitions  []int   `cbor:",omitempty"`
-}
-
-// Split is what scheduling knows of a split of the input.
-type Split struct {
-	Holders []peer.ID // peers that have it on their own disks
-	Blocks  int
-	Zone    string // if set, the only zone in which it may be read
+	Kind    OrderKind       `cbor:"1,keyasint"`
+	To      []peer.ID       `cbor:"-"`
+	Stage   int             `cbor:"2,keyasint,omitempty"`
+	Task    int             `cbor:"3,keyasint,omitempty"`
+	Attempt uint64          `cbor:"4,keyasint,omitempty"`
+	Lineage lineage.Lineage `cbor:"5,keyasint,omitempty"` // the only input that the attempt may use
+	// Careful asks for the record at fault, should the attempt fail.
+	Careful    bool            `cbor:"6,keyasint,omitempty"`
+	Holder     peer.ID         `cbor:"7,keyasint,omitempty"`
+	Digest     lineage.Digest  `cbor:"8,keyasint,omitzero"`
+	Partitions []int           `cbor:"9,keyasint,omitempty"`
+	Result     *lineage.Result `cbor:"10,keyasint,omitempty"`
+	Text       string          `cbor:"-"`
 }

@@ -1,15 +1,16 @@
 package coord
 
 import (
-	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
-// Work is the tasks that one worker has finished. Maps count one per block.
+// Work is the tasks that one worker has run to their end. Maps count one per block.
 type Work struct {
 	Worker                   peer.ID
 	Maps, LocalMaps, Reduces int
@@ -17,58 +18,86 @@ type Work struct {
 
 // Progress is how far a job has come.
 type Progress struct {
-	Done         []int // tasks, for each stage
-	Workers      []Work
-	Rerun        int // maps
-	ShuffleBytes int64
+	Done                []int // tasks, for each stage
+	Workers             []Work
+	Maps, Cached, Rerun int
+	ShuffleBytes        int64
+	Counters            lineage.Counters
+	Waiting             string // why it cannot get on
 }
 
 type totals struct {
-	rerun        int
-	shuffleBytes int64
+	work     map[peer.ID]*Work
+	rerun    int
+	furthest int // the most tasks that have had a result at once
 }
 
-// Progress returns how far the job has come. A task counts once, for the worker
-// that finished it last, even while it is being done again.
+func (t *totals) reach(stages []*stage) {
+	counted := 0
+	for _, s := range stages {
+		counted += s.counted
+	}
+	t.furthest = max(t.furthest, counted)
+}
+
+// Progress returns how far the job has come. A task counts once, by the result
+// that was accepted last, even while it is being done again.
 func (c *Coordinator) Progress() Progress {
-	p := Progress{Rerun: c.totals.rerun, ShuffleBytes: c.totals.shuffleBytes}
+	p := Progress{Rerun: c.totals.rerun, Counters: lineage.Counters{}, Waiting: c.waitingFor()}
 	for _, s := range c.stages {
-		p.Done = append(p.Done, s.finished)
+		// Later stages know the sum of this one, even if its workers are gone.
+		sum, done, blocks, cached := s.tally, s.counted, s.blocks.counted, s.blocks.cached
+		if s.sealed() && !(s.needed && s.recalled) {
+			if sum, done, blocks = s.seal, s.Tasks, s.blocks.all; s.recalled {
+				cached += s.blocks.all - s.blocks.counted
+			}
+		}
+		p.Done, p.Maps, p.Cached, p.ShuffleBytes = append(p.Done, done), p.Maps+blocks, p.Cached+cached, p.ShuffleBytes+sum.ShuffleBytes
+		p.Counters.Add(sum.Counters, +1)
 	}
-	for _, w := range c.workers {
-		p.Workers = append(p.Workers, w.work)
+	for _, id := range slices.Sorted(maps.Keys(c.totals.work)) {
+		p.Workers = append(p.Workers, *c.totals.work[id])
 	}
-	slices.SortFunc(p.Workers, func(a, b Work) int { return cmp.Compare(a.Worker, b.Worker) })
 	return p
 }
 
-// result is what a finished attempt counts for.
-type result struct {
-	worker       peer.ID
-	local        bool
-	shuffleBytes int64
-}
-
-// tally counts a finished attempt in place of any earlier one.
-func (c *Coordinator) tally(s *stage, i int, r result) {
-	t := &s.tasks[i]
-	if t.counted.worker != "" {
-		c.count(s, i, t.counted, -1)
+// setResult counts a result, or none, in place of the task's earlier one.
+func (c *Coordinator) setResult(t *task, r *lineage.Result) {
+	if t.result != nil {
+		c.count(t, -1)
 	}
-	t.counted = r
-	c.count(s, i, r, +1)
+	if t.result = r; r != nil {
+		c.count(t, +1)
+	}
 }
 
-func (c *Coordinator) count(s *stage, i int, r result, sign int) {
-	s.finished += sign
-	c.totals.shuffleBytes += int64(sign) * r.shuffleBytes
-	switch work := &c.workers[r.worker].work; {
-	case s.Reads == plan.Splits:
-		work.Maps += sign * c.splits[i].Blocks
-		if r.local {
-			work.LocalMaps += sign * c.splits[i].Blocks
-		}
-	case s.Reads == plan.Partition && s.Writes == plan.Files:
+func (c *Coordinator) count(t *task, sign int) {
+	s, r, blocks := t.stage, t.result, sign*c.blocksOf(t)
+	s.counted, s.blocks.counted = s.counted+sign, s.blocks.counted+blocks
+	s.tally.Digest.Toggle(t.index, r.Sum.Digest)
+	s.tally.ShuffleBytes += int64(sign) * r.Sum.ShuffleBytes
+	s.tally.Counters.Add(r.Sum.Counters, int64(sign))
+	if r.Cached {
+		s.blocks.cached += blocks
+		return
+	}
+	work := c.totals.work[r.Maker]
+	if work == nil {
+		work = &Work{Worker: r.Maker}
+		c.totals.work[r.Maker] = work
+	}
+	if work.Maps += blocks; r.Local {
+		work.LocalMaps += blocks
+	}
+	if s.Reads == plan.Partition && s.Writes == plan.Files {
 		work.Reduces += sign
 	}
+}
+
+// blocksOf returns how many maps a task counts for.
+func (c *Coordinator) blocksOf(t *task) int {
+	if t.stage.Reads != plan.Splits {
+		return 0
+	}
+	return c.split(t).Blocks
 }

@@ -22,6 +22,8 @@ func (b *batches) Next() (batch []byte, err error) {
 	return batch, nil
 }
 
+func (*batches) Place() kernel.Place { return kernel.Place{} }
+
 // Run returns the parts that a program makes of splits, which are whole lines.
 func Run(ctx context.Context, program *mr.Program, splits []string) (parts []string, err error) {
 	var partitioner kernel.Partitioner

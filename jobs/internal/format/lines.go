@@ -26,6 +26,7 @@ var lineBuffers = sync.Pool{New: func() any { return new(lineBuffer) }}
 type Lines struct {
 	open    func(Extent) (io.ReadCloser, error)
 	extents Split // from the current one on
+	place   kernel.Place
 
 	text    io.Reader // of the current extent, or nil
 	closers []io.Closer
@@ -43,10 +44,10 @@ func NewLines(s Split, open func(Extent) (io.ReadCloser, error)) *Lines {
 // Next returns the next batch, valid until the next call, or io.EOF.
 func (l *Lines) Next() ([]byte, error) {
 	for len(l.extents) > 0 {
-		file := l.extents[0].File
+		l.place = kernel.Place{File: l.extents[0].File, Offset: l.extents[0].Offset}
 		batch, err := l.read()
 		if err != nil {
-			return nil, describe(file, err)
+			return nil, describe(l.place.File, err)
 		}
 		if len(batch) > 0 {
 			return batch, nil
@@ -54,6 +55,9 @@ func (l *Lines) Next() ([]byte, error) {
 	}
 	return nil, io.EOF
 }
+
+// Place returns the start of the extent that the last batch is from.
+func (l *Lines) Place() kernel.Place { return l.place }
 
 // Close ends the read.
 func (l *Lines) Close() {

@@ -55,6 +55,22 @@ func (s Split) Blocks() (n int) {
 	return n
 }
 
+// Content is all that decides the records of an extent in the cluster.
+type Content struct {
+	_           struct{} `cbor:",toarray"`
+	Blocks      []block.Ref
+	Compression split.Compression
+	First       bool // a byte-order mark counts only at a file's start
+}
+
+// Content returns what the split holds, whatever its files are called.
+func (s Split) Content() (content []Content) {
+	for _, e := range s {
+		content = append(content, Content{Blocks: e.Blocks, Compression: split.CompressionOf(e.File), First: e.Offset == 0})
+	}
+	return content
+}
+
 // Stored reports whether the split is made of blocks, as a cluster's must be.
 func (s Split) Stored() bool {
 	return len(s) > 0 && !slices.ContainsFunc(s, func(e Extent) bool {

@@ -32,6 +32,19 @@ func Seal(piece []byte, partitions int) {
 	}
 }
 
+// Indexed reports whether a piece's index fits its segments.
+func Indexed(piece []byte, partitions int) bool {
+	start := 0
+	for entry := range slices.Chunk(piece[:partitions*IndexEntry], IndexEntry) {
+		end, _ := ReadIndexEntry(entry)
+		if end < start {
+			return false
+		}
+		start = end
+	}
+	return start == len(piece)-partitions*IndexEntry
+}
+
 // PutIndexEntry writes an index entry.
 func PutIndexEntry(entry []byte, end int, checksum uint32) {
 	binary.LittleEndian.PutUint32(entry, uint32(end))

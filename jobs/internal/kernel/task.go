@@ -9,6 +9,8 @@ import (
 // every line ends with one LF; it is valid until the next call.
 type Text interface {
 	Next() ([]byte, error)
+	// Place says which stretch of a file the last batch is from.
+	Place() Place
 }
 
 // Task is what the engine hands a job's code: one task's input and output.
@@ -24,4 +26,8 @@ type Task struct {
 
 	Shuffle *Partitioner
 	File    io.Writer
+
+	Watch    Watch
+	Counters map[string]int64
+	Log      []string
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/rpc"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 )
 
 // On a shuffle stream, a request is answered for each of its tasks in turn:
@@ -19,6 +21,7 @@ import (
 type request struct {
 	Stage      int
 	Tasks      []int
+	Digests    []lineage.Digest // of the outputs that are wanted
 	Partitions []int
 }
 
@@ -27,6 +30,9 @@ const (
 	sendBuffer      = 256 << 10
 	// maxPiece allows for a full piece and one more record of the largest size.
 	maxPiece = 3 * kernel.MaxRecord
+	// A fetch that fails is tried again after a pause that doubles. Once that has
+	// reached patience, the holder is reported too.
+	firstPause, patience, lastPause = 100 * time.Millisecond, 800 * time.Millisecond, 10 * time.Second
 )
 
 type wanted struct {
@@ -63,43 +69,65 @@ func (x *Exchange) fetcherFor(holder peer.ID) *fetcher {
 
 func (x *Exchange) runFetcher(f *fetcher) {
 	defer f.hangUp()
-	for {
-		g, tasks := x.takeWanted(f)
+	for pause := time.Duration(0); x.ctx.Err() == nil; {
+		g, r := x.takeWanted(f)
 		if g == nil {
 			select {
 			case <-f.wake:
-				continue
 			case <-x.ctx.Done():
-				return
 			}
+			continue
 		}
-		// An idle stream may have broken for a reason that has passed.
-		reused := f.stream != nil
-		tasks, err := x.fetch(f, g, tasks)
-		if err != nil && reused {
-			tasks, err = x.fetch(f, g, tasks)
-		}
-		if x.ctx.Err() != nil {
-			return
-		}
-		if _, ownDisk := errors.AsType[*fs.PathError](err); ownDisk {
+		got, err := x.fetch(f, g, r)
+		_, ownDisk := errors.AsType[*fs.PathError](err)
+		switch {
+		case err == nil || x.ctx.Err() != nil:
+			pause = 0
+		case ownDisk:
 			x.network.Full(err)
 			return
+		case fault.Is(err, fault.NotFound):
+			x.network.Gone(g.stage, r.Tasks[got], f.holder, err)
+			x.settle(f, g, r.Tasks[got], r.Digests[got], false)
+			got++
+		default:
+			if pause = min(max(2*pause, firstPause), lastPause); pause >= patience {
+				x.network.Unreachable(g.stage, r.Tasks[got], f.holder, err)
+			}
+			select {
+			case <-time.After(pause):
+			case <-x.ctx.Done():
+			}
 		}
-		for _, task := range tasks {
-			x.network.Unreachable(g.stage, task, f.holder, err)
+		for i := got; i < len(r.Tasks); i++ {
+			x.settle(f, g, r.Tasks[i], r.Digests[i], true)
 		}
 	}
 }
 
-// takeWanted takes the first tasks in the queue that are for one gathering.
-func (x *Exchange) takeWanted(f *fetcher) (g *gathering, tasks []int) {
+// settle ends a request for one task, which is made again if it is to be retried or
+// another output is wanted by now.
+func (x *Exchange) settle(f *fetcher, g *gathering, task int, asked lineage.Digest, retry bool) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	for len(f.queue) > 0 && len(tasks) < tasksPerRequest && (g == nil || f.queue[0].gathering == g) {
-		g, tasks, f.queue = f.queue[0].gathering, append(tasks, f.queue[0].task), f.queue[1:]
+	if o := &g.outputs[task]; o.asked == f.holder {
+		if o.asked = ""; retry || x.stages[g.stage].sources[task].digest != asked {
+			x.collect(g, task)
+		}
 	}
-	return g, tasks
+}
+
+// takeWanted takes the first tasks in the queue that are for one gathering, and still wanted.
+func (x *Exchange) takeWanted(f *fetcher) (g *gathering, r request) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	for ; len(f.queue) > 0 && len(r.Tasks) < tasksPerRequest && (g == nil || f.queue[0].gathering == g); f.queue = f.queue[1:] {
+		if w := f.queue[0]; w.gathering.outputs[w.task].asked == f.holder {
+			g = w.gathering
+			r = request{g.stage, append(r.Tasks, w.task), append(r.Digests, x.stages[g.stage].sources[w.task].digest), g.partitions}
+		}
+	}
+	return g, r
 }
 
 func (f *fetcher) hangUp() {
@@ -109,27 +137,27 @@ func (f *fetcher) hangUp() {
 	}
 }
 
-// fetch returns the tasks that it did not get.
-func (x *Exchange) fetch(f *fetcher, g *gathering, tasks []int) (_ []int, err error) {
+// fetch returns how many of the tasks it got.
+func (x *Exchange) fetch(f *fetcher, g *gathering, r request) (got int, err error) {
 	if f.stream == nil {
 		if f.stream, err = x.network.Dial(x.ctx, f.holder); err != nil {
-			return tasks, err
+			return 0, err
 		}
 	}
-	err = rpc.Send(f.stream, request{Stage: g.stage, Tasks: tasks, Partitions: g.partitions})
-	for err == nil && len(tasks) > 0 {
+	for err = rpc.Send(f.stream, r); err == nil && got < len(r.Tasks); {
 		var pieces []Piece
 		if pieces, err = x.receivePieces(f.stream, len(g.partitions)); err == nil {
 			x.mu.Lock()
-			g.deliver(tasks[0], output{pieces: pieces})
+			x.deliver(g, r.Tasks[got], gathered{Output: Output{r.Digests[got], pieces}})
 			x.mu.Unlock()
-			tasks = tasks[1:]
+			x.settle(f, g, r.Tasks[got], r.Digests[got], false)
+			got++
 		}
 	}
 	if err != nil {
 		f.hangUp()
 	}
-	return tasks, err
+	return got, err
 }
 
 func (x *Exchange) receivePieces(stream *rpc.Stream, segments int) ([]Piece, error) {
@@ -158,17 +186,17 @@ func (x *Exchange) Serve(ctx context.Context, stream *rpc.Stream) error {
 		if err != nil {
 			return err
 		}
-		for _, task := range r.Tasks {
+		for i, task := range r.Tasks {
+			var own Output
 			x.mu.Lock()
-			pieces, ok := []Piece(nil), x.hasPartitions(r.Stage, r.Partitions)
-			if ok {
-				pieces, ok = x.stages[r.Stage].own[task]
+			if x.hasPartitions(r.Stage, r.Partitions) {
+				own = x.stages[r.Stage].own[task]
 			}
 			x.mu.Unlock()
-			if !ok {
-				return fault.Errorf(fault.NotFound, "the output of task %d of stage %d is not here", task, r.Stage)
+			if i >= len(r.Digests) || own.Digest != r.Digests[i] {
+				return fault.Errorf(fault.NotFound, "%v", errNotHere)
 			}
-			if err := send(stream, out, pieces, r.Partitions); err != nil {
+			if err := send(stream, out, own.Pieces, r.Partitions); err != nil {
 				stream.Abort() // an error message would be taken for a piece's bytes
 				return err
 			}

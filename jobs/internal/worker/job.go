@@ -4,36 +4,19 @@ import (
 	"context"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/rpc"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
 	"github.com/shoalmr/shoal/jobs/mr"
 )
-
-// Order is a coordinator's order, with the split that a task is to read.
-type Order struct {
-	Order coord.Order
-	Split format.Split `cbor:",omitempty"`
-}
-
-// Report is an event for the coordinator, with the part that a task wrote.
-type Report struct {
-	Event coord.Event
-	Part  Part
-}
-
-// Part is a part of the output, as it is stored in a cluster.
-type Part struct {
-	File   names.File
-	Stored blocks.Stored
-}
 
 // Input is an open extent.
 type Input interface {
@@ -42,85 +25,89 @@ type Input interface {
 	Remote() bool
 }
 
-// Output is a part being written.
+// Output is a file being written.
 type Output interface {
 	io.Writer
 	// Close says that all has been written.
 	Close() error
-	// Wait returns once a closed part is durable.
-	Wait() (Part, error)
+	// Wait returns once a closed file is durable, and the file if it is in a cluster.
+	Wait() (*names.File, error)
 }
 
 // Site is where a job's input and output are: local files, or a cluster.
 type Site interface {
 	Open(context.Context, format.Extent) (Input, error)
 	Create(ctx context.Context, part int) (Output, error)
+	// CreateTemporary makes a file that lasts as long as the job.
+	CreateTemporary(context.Context) (Output, error)
 	// Dial opens a stream to another worker's Job.Serve.
 	Dial(context.Context, peer.ID) (*rpc.Stream, error)
 }
 
-// Job is a worker's share of one job.
-type Job struct {
-	worker   *Worker
-	program  *mr.Program
-	site     Site
-	report   func(Report)
-	store    *shuffle.Store
-	exchange *shuffle.Exchange
-
-	ctx  context.Context
-	stop context.CancelFunc
-	mu   sync.Mutex // orders enter against End
-	busy sync.WaitGroup
-	end  sync.Once
+// Assignment is what a worker must know of a job.
+type Assignment struct {
+	Self    peer.ID
+	Program *mr.Program
+	Site    Site
+	Keys    [][]lineage.Key // by stage and task; nil if the cache is not to be used
+	Timeout time.Duration   // for a task that gives no sign of life
 }
 
-// Begin starts taking orders for a job. report is called from many goroutines,
-// never from within Obey. The caller must call End.
-func (w *Worker) Begin(ctx context.Context, self peer.ID, program *mr.Program, site Site, report func(Report)) *Job {
-	w.countJob(+1)
-	j := &Job{worker: w, program: program, site: site, report: report, store: shuffle.NewStore(w.dir, w.shuffled)}
-	j.ctx, j.stop = context.WithCancel(ctx)
-	j.exchange = shuffle.NewExchange(j.ctx, program.Plan, j.store, shuffle.Network{
-		Self: self,
-		Dial: site.Dial,
-		Unreachable: func(stage, task int, holder peer.ID, err error) {
-			report(Report{Event: coord.Event{Kind: coord.Unreachable, Stage: stage, Task: task, Holder: holder, Error: err.Error()}})
-		},
-		Full: func(err error) { report(Report{Event: coord.Event{Kind: coord.Lost, Error: err.Error()}}) },
+type taskID struct{ stage, task int }
+
+// held is the result of a task that ran here.
+type held struct {
+	result lineage.Result
+	output shuffle.Output
+}
+
+// Job is a worker's share of one job. It outlasts the job's coordinators.
+type Job struct {
+	Assignment
+	worker   *Worker
+	share    *share
+	store    *shuffle.Store
+	exchange *shuffle.Exchange
+	began    time.Time
+
+	ctx  context.Context
+	stop context.CancelCauseFunc
+	busy sync.WaitGroup
+	end  sync.Once
+
+	mu       sync.Mutex
+	epoch    Epoch
+	session  *Session // nil between coordinators
+	attempts map[taskID]*attempt
+	held     map[taskID]held
+	noted    map[taskID]lineage.Result
+	gathered []coord.Order
+	unsaved  []func(context.Context) // results that are listed in the cache, and not yet written
+	saved    int64
+}
+
+// Begin starts on a job, which lasts until ctx ends or it cannot go on. The caller must call End.
+func (w *Worker) Begin(ctx context.Context, a Assignment) *Job {
+	j := &Job{
+		Assignment: a, worker: w, share: w.slots.join(), store: shuffle.NewStore(w.dir, w.shuffled), began: time.Now(),
+		attempts: map[taskID]*attempt{}, held: map[taskID]held{}, noted: map[taskID]lineage.Result{},
+	}
+	j.ctx, j.stop = context.WithCancelCause(ctx)
+	complain := func(kind coord.EventKind) func(int, int, peer.ID, error) {
+		return func(stage, task int, holder peer.ID, err error) {
+			j.mu.Lock()
+			defer j.mu.Unlock()
+			j.report(coord.Event{Kind: kind, Stage: stage, Task: task, Holder: holder, Error: err.Error()})
+		}
+	}
+	j.exchange = shuffle.NewExchange(j.ctx, a.Program.Plan, j.store, shuffle.Network{
+		Self: a.Self, Dial: a.Site.Dial, Unreachable: complain(coord.Unreachable), Gone: complain(coord.Gone), Full: j.stop,
 	})
 	return j
 }
 
-// Obey starts on some orders, without waiting for anything.
-func (j *Job) Obey(orders []Order) error {
-	if !j.enter() {
-		return nil
-	}
-	defer j.busy.Done()
-	for _, o := range orders {
-		if err := j.obey(o); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (j *Job) obey(o Order) error {
-	switch order := o.Order; {
-	case order.Kind == coord.Gather:
-		return j.exchange.Gather(order.Stage, order.Partitions)
-	case !j.program.Plan.Has(order.Stage, order.Task):
-		return fault.Errorf(fault.Invalid, "the job has no task %d in stage %d", order.Task, order.Stage)
-	case order.Kind == coord.Ready:
-		j.exchange.Ready(order.Stage, order.Task, order.Holder)
-	case order.Kind == coord.Run:
-		j.busy.Go(func() { j.attempt(order.Stage, order.Task, o.Split) })
-	default:
-		return fault.Errorf(fault.Invalid, "unknown kind of order %d", order.Kind)
-	}
-	return nil
-}
+// Stopped is closed when the job can no longer go on here.
+func (j *Job) Stopped() <-chan struct{} { return j.ctx.Done() }
 
 // Serve gives another worker this one's map output, until either ends the job.
 func (j *Job) Serve(stream *rpc.Stream) error {
@@ -131,6 +118,7 @@ func (j *Job) Serve(stream *rpc.Stream) error {
 	return j.exchange.Serve(j.ctx, stream)
 }
 
+// enter keeps the job's store open until busy.Done, unless the job has stopped.
 func (j *Job) enter() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -141,15 +129,16 @@ func (j *Job) enter() bool {
 	return true
 }
 
-// End stops the job's tasks, waits for them, and frees all that it held.
-func (j *Job) End() {
+// End stops the job's tasks, saves their results while ctx lasts, and frees all that it held.
+func (j *Job) End(ctx context.Context) {
 	j.end.Do(func() {
 		j.mu.Lock()
-		j.stop()
+		j.stop(fault.Errorf(fault.Unavailable, "the job has ended here"))
 		j.mu.Unlock()
 		j.busy.Wait()
 		j.exchange.Wait()
+		j.flush(ctx)
 		j.store.Close()
-		j.worker.countJob(-1)
+		j.worker.slots.leave(j.share)
 	})
 }

@@ -3,61 +3,120 @@ package worker
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
 	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+const (
+	// checksPerTimeout is how often within the timeout a task is asked for a sign of life.
+	checksPerTimeout = 8
+	// stopGrace is how long code that was told to stop may keep its slot.
+	stopGrace = time.Second
 )
 
 // attempt is one run of a task.
 type attempt struct {
 	job   *Job
+	order coord.Order
 	stage plan.Stage
-	task  kernel.Task
 	split format.Split
+	abort context.CancelCauseFunc
 
+	// Once the code has been left behind, these are its alone.
+	task      kernel.Task
 	partition []shuffle.Segment
 	inputs    []Input
 	output    Output
-	pieces    []shuffle.Piece
-	written   int64
+	shuffled  shuffle.Output
 }
 
-func (j *Job) attempt(stage, index int, split format.Split) {
-	ctx, abort := context.WithCancel(j.ctx)
-	defer abort()
-	a := &attempt{job: j, stage: j.program.Plan.Stages[stage], split: split, task: kernel.Task{Context: ctx, Stage: stage, Index: index}}
-	err := a.awaitInput(ctx)
-	if err == nil {
-		err = a.compute(ctx, abort)
+// start needs the lock.
+func (j *Job) start(o coord.Order, split format.Split) {
+	ctx, abort := context.WithCancelCause(j.ctx)
+	a := &attempt{job: j, order: o, stage: j.Program.Plan.Stages[o.Stage], split: split, abort: abort}
+	a.task.Context, a.task.Stage, a.task.Index, a.task.Watch.Careful = ctx, o.Stage, o.Task, o.Careful
+	j.attempts[taskID{o.Stage, o.Task}] = a
+	j.busy.Go(func() {
+		defer abort(nil)
+		if o.Kind == coord.Run {
+			a.end(a.run(ctx))
+		} else {
+			h, err := a.load(ctx)
+			a.end(h, nil, err)
+		}
+		if time.Since(j.began) > saveAfter {
+			j.flush(j.ctx)
+		}
+	})
+}
+
+func (a *attempt) end(h held, log []string, err error) {
+	j, id := a.job, taskID{a.order.Stage, a.order.Task}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.attempts[id] != a || j.ctx.Err() != nil {
+		return
 	}
-	report := Report{Event: coord.Event{Kind: coord.Done, Stage: stage, Task: index, ShuffleBytes: a.written}}
-	if a.output != nil {
-		var failure error
-		report.Part, failure = a.output.Wait() // the slot is free meanwhile
+	delete(j.attempts, id)
+	event := coord.Event{Kind: coord.Done, Stage: id.stage, Task: id.task, Attempt: a.order.Attempt, Log: log}
+	if err != nil {
+		event.Kind, event.Error, event.Failure = coord.Failed, err.Error(), a.failure(err)
+	} else {
+		h.result.Stage, h.result.Task = id.stage, id.task
+		j.held[id], event.Result = h, &h.result
+		j.exchange.Publish(id.stage, id.task, h.output)
+		if a.order.Kind == coord.Run {
+			j.save(h)
+		}
+	}
+	j.report(event)
+}
+
+func (a *attempt) failure(err error) coord.Failure {
+	switch {
+	case a.order.Kind != coord.Run:
+		return coord.Missed
+	case fault.Is(err, fault.Invalid):
+		return coord.Hopeless
+	case fault.Is(err, fault.Unavailable):
+		return coord.Starved
+	}
+	return coord.Faulty
+}
+
+func (a *attempt) run(ctx context.Context) (h held, log []string, err error) {
+	if err := a.awaitInput(ctx); err != nil {
+		return h, nil, err
+	}
+	if returned, failure := a.compute(ctx); !returned {
+		return h, nil, failure
+	} else if err = failure; a.output != nil {
+		h.result.File, failure = a.output.Wait() // the slot is free meanwhile
 		err = cmp.Or(err, failure)
 	}
-	switch {
-	case j.ctx.Err() != nil:
-		return
-	case err != nil:
-		report.Event.Kind, report.Event.Error, report.Event.Hopeless = coord.Failed, err.Error(), fault.Is(err, fault.Invalid)
-	default:
-		report.Event.Local = !slices.ContainsFunc(a.inputs, Input.Remote)
-		j.exchange.Publish(stage, index, a.pieces)
+	h.output, h.result.Lineage, h.result.Maker = a.shuffled, a.order.Lineage, a.job.Self
+	h.result.Sum = lineage.Sum{Digest: h.output.Digest, Counters: a.task.Counters}
+	for _, size := range h.output.Sizes() {
+		h.result.Sum.ShuffleBytes += int64(size)
 	}
-	j.report(report)
+	h.result.Local = !slices.ContainsFunc(a.inputs, Input.Remote)
+	return h, a.task.Log, err
 }
 
 // awaitInput comes before taking a slot, which making that input may need.
 func (a *attempt) awaitInput(ctx context.Context) (err error) {
 	for _, stage := range a.stage.Broadcasts {
-		segments, err := a.job.exchange.Segments(ctx, stage, 0)
+		segments, err := a.job.exchange.Segments(ctx, stage, 0, a.order.Lineage[stage].Digest)
 		if err != nil {
 			return err
 		}
@@ -70,48 +129,104 @@ func (a *attempt) awaitInput(ctx context.Context) (err error) {
 		}
 		a.task.Broadcasts = append(a.task.Broadcasts, records)
 	}
-	if a.stage.Reads == plan.Partition {
-		a.partition, err = a.job.exchange.Segments(ctx, a.stage.From, a.task.Index)
+	if from := a.stage.From; a.stage.Reads == plan.Partition {
+		a.partition, err = a.job.exchange.Segments(ctx, from, a.task.Index, a.order.Lineage[from].Digest)
 	}
 	return err
 }
 
-func (a *attempt) compute(ctx context.Context, abort func()) error {
-	b, err := a.job.worker.takeSlot(ctx)
+// compute runs the job's code in a slot. Code that hangs cannot be ended, so it is
+// left behind with its buffers, and the slot is free again.
+func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
+	b, leave, err := a.job.worker.takeSlot(ctx, a.job.share)
 	if err != nil {
-		return err
+		return true, err
 	}
-	defer a.job.worker.leaveSlot(b)
-
+	defer func() { leave(returned) }()
 	if a.stage.Reads == plan.Partition {
-		defer b.sorter.Finish()
 		if a.task.Sorted, err = a.sort(ctx, b.sorter); err != nil {
-			return err
+			b.sorter.Finish()
+			return true, err
 		}
-	} else {
+	}
+	ended := make(chan error, 1)
+	go func() {
+		err := a.runCode(ctx, b)
+		b.sorter.Finish()
+		ended <- err
+	}()
+	if returned, err = a.watch(ctx, ended); !returned {
+		go func() {
+			if <-ended; a.output != nil {
+				_, _ = a.output.Wait() // only so that it lets go of what it has
+			}
+		}()
+	}
+	return returned, err
+}
+
+func (a *attempt) watch(ctx context.Context, ended <-chan error) (returned bool, err error) {
+	checks := time.NewTicker(max(a.job.Timeout/checksPerTimeout, time.Millisecond))
+	defer checks.Stop()
+	for silent := 0; ctx.Err() == nil; {
+		select {
+		case err := <-ended:
+			return true, err
+		case <-ctx.Done():
+		case <-checks.C:
+			if silent++; !a.task.Watch.Ask() {
+				silent = 0
+			} else if silent == checksPerTimeout {
+				a.abort(a.task.Watch.Blame(fmt.Errorf("a task made no progress for %s", a.job.Timeout)))
+			}
+		}
+	}
+	a.task.Watch.Ask() // so that the code looks up at its next record
+	select {
+	case <-ended:
+		returned = true
+	case <-time.After(stopGrace):
+	}
+	return returned, context.Cause(ctx)
+}
+
+func (a *attempt) runCode(ctx context.Context, b *buffers) error {
+	if a.stage.Reads != plan.Partition {
 		lines := format.NewLines(a.split, a.open)
 		defer lines.Close()
 		a.task.Text, a.task.SplitSize = lines, a.split.PlainSize()
 	}
-
 	if a.stage.Writes == plan.Shuffle {
-		a.task.Shuffle = &b.partitioner
-		b.partitioner.Start(a.stage.Partitions, a.keepWith(&b.piece))
-		return cmp.Or(a.job.program.Run(&a.task), b.partitioner.Finish())
+		return a.runIntoShuffle(b)
 	}
-	output, err := a.job.site.Create(ctx, a.task.Index)
+	output, err := a.job.Site.Create(ctx, a.task.Index)
 	if err != nil {
 		return err
 	}
 	a.output, a.task.File = output, output
-	if err = a.job.program.Run(&a.task); err != nil {
-		abort() // so that Close stores nothing more
+	if err = a.job.Program.Run(&a.task); err != nil {
+		a.abort(err) // so that Close stores nothing more
 	}
 	return cmp.Or(err, output.Close())
 }
 
+func (a *attempt) runIntoShuffle(b *buffers) error {
+	builder := shuffle.NewBuilder(a.job.store, a.stage.Partitions, &b.piece)
+	a.task.Shuffle = &b.partitioner
+	b.partitioner.Start(a.stage.Partitions, func(size int, fill func([]byte)) error {
+		if a.task.Context.Err() != nil || !a.job.enter() { // code that was left behind may outlive the store
+			return context.Cause(a.task.Context)
+		}
+		defer a.job.busy.Done()
+		return builder.Keep(size, fill)
+	})
+	err := cmp.Or(a.job.Program.Run(&a.task), b.partitioner.Finish())
+	a.shuffled = builder.Output()
+	return err
+}
+
 func (a *attempt) open(e format.Extent) (io.ReadCloser, error) {
-	input, err := a.job.site.Open(a.task.Context, e)
+	input, err := a.job.Site.Open(a.task.Context, e)
 	if err != nil {
 		return nil, err
 	}
@@ -131,12 +246,4 @@ func (a *attempt) sort(ctx context.Context, sorter *kernel.Sorter) (*kernel.Reco
 		}
 	}
 	return sorter.Sorted()
-}
-
-func (a *attempt) keepWith(spare *[]byte) kernel.Keep {
-	return func(size int, fill func([]byte)) error {
-		piece, err := a.job.store.Keep(size, a.stage.Partitions, fill, spare)
-		a.pieces, a.written = append(a.pieces, piece), a.written+int64(size)
-		return err
-	}
 }

@@ -5,8 +5,7 @@ import (
 	"context"
 	"sync"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/shoalmr/shoal/jobs/internal/cache"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
 )
@@ -28,14 +27,14 @@ func Slots(wanted int, memory int64) int { return min(wanted, max(int(memory/lea
 type Worker struct {
 	dir      string
 	sortRoom int
-	turns    *semaphore.Weighted // first come, first served, across jobs
+	slots    slots
 	shuffled *shuffle.Memory
+	cache    *cache.Cache
 	load     func(change int)
 
 	mu    sync.Mutex
 	spare []*buffers
 	idle  sync.Pool // where spare buffers go between jobs, for the collector to take
-	jobs  int
 }
 
 // buffers is what a task works in while it has a slot.
@@ -45,55 +44,65 @@ type buffers struct {
 	piece       []byte // on its way to disk
 }
 
-// New returns a worker that spills into dir. load is told when a task takes or
-// leaves a slot.
-func New(dir string, slots int, memory int64, load func(change int)) *Worker {
-	busy := int64(Slots(slots, memory))
-	sortRoom := min(max(memory/4/max(busy, 1), leastSortRoom), mostSortRoom)
-	return &Worker{
-		dir:      dir,
-		sortRoom: int(sortRoom),
-		turns:    semaphore.NewWeighted(busy),
-		shuffled: shuffle.NewMemory(memory - busy*(slotFixed+sortRoom)),
-		load:     load,
-	}
+// Config is what a worker has to work with.
+type Config struct {
+	Dir    string // for spills
+	Slots  int
+	Memory int64
+	Cache  *cache.Cache
+	Load   func(change int) // is told when a task takes or leaves a slot
 }
 
-// takeSlot waits for a slot, and returns its buffers.
-func (w *Worker) takeSlot(ctx context.Context) (*buffers, error) {
-	if err := w.turns.Acquire(ctx, 1); err != nil {
-		return nil, err
+// New returns a worker with no jobs.
+func New(config Config) *Worker {
+	busy := int64(Slots(config.Slots, config.Memory))
+	sortRoom := min(max(config.Memory/4/max(busy, 1), leastSortRoom), mostSortRoom)
+	w := &Worker{
+		dir: config.Dir, sortRoom: int(sortRoom), cache: config.Cache, load: config.Load,
+		shuffled: shuffle.NewMemory(config.Memory - busy*(slotFixed+sortRoom)),
+	}
+	w.slots.free, w.slots.idle = int(busy), w.dropBuffers
+	return w
+}
+
+// takeSlot waits for a slot, and returns its buffers. leave is told whether they are free again.
+func (w *Worker) takeSlot(ctx context.Context, job *share) (b *buffers, leave func(free bool), err error) {
+	give, err := w.slots.take(ctx, job)
+	if err != nil {
+		return nil, nil, err
 	}
 	w.load(+1)
+	b = w.takeBuffers()
+	return b, func(free bool) {
+		if free {
+			w.mu.Lock()
+			w.spare = append(w.spare, b)
+			w.mu.Unlock()
+		}
+		w.load(-1)
+		give()
+	}, nil
+}
+
+func (w *Worker) takeBuffers() *buffers {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.spare) == 0 {
 		if b, ok := w.idle.Get().(*buffers); ok {
-			return b, nil
+			return b
 		}
-		return &buffers{sorter: kernel.NewSorter(w.sortRoom)}, nil
+		return &buffers{sorter: kernel.NewSorter(w.sortRoom)}
 	}
 	b := w.spare[len(w.spare)-1]
 	w.spare[len(w.spare)-1], w.spare = nil, w.spare[:len(w.spare)-1]
-	return b, nil
+	return b
 }
 
-func (w *Worker) leaveSlot(b *buffers) {
-	w.mu.Lock()
-	w.spare = append(w.spare, b)
-	w.mu.Unlock()
-	w.load(-1)
-	w.turns.Release(1)
-}
-
-// countJob lets go of the buffers when the last job ends.
-func (w *Worker) countJob(change int) {
+func (w *Worker) dropBuffers() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.jobs += change; w.jobs == 0 {
-		for _, b := range w.spare {
-			w.idle.Put(b)
-		}
-		w.spare = nil
+	for _, b := range w.spare {
+		w.idle.Put(b)
 	}
+	w.spare = nil
 }

@@ -1,0 +1,65 @@
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"io"
+	"time"
+
+	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/dht/wire"
+)
+
+// lingerTime is how long a job's blocks are kept after its end, if they may still be wanted.
+const lingerTime = 24 * time.Hour
+
+// holdMark follows a job's ID in that of its holds.
+const holdMark = "/job/holds"
+
+// holdOf returns the write, never committed, that holds a job's input, record and
+// temporary blocks, and its parts until they are named.
+func holdOf(id string) block.WriteID {
+	raw, _ := hex.DecodeString(id) // it has been checked
+	return block.WriteID(append(raw, holdMark...))
+}
+
+// lease answers for a job's holds from the ledger, so that they outlast any coordinator.
+func (s *Service) lease(hold block.WriteID) (_ blocks.Lease, known bool) {
+	if string(hold[idBytes:]) != holdMark {
+		return blocks.Lease{}, false
+	}
+	id := hex.EncodeToString(hold[:idBytes])
+	job, found := s.summaryOf(id)
+	switch {
+	case !found:
+		return blocks.Lease{Going: true}, s.runOf(id) != nil
+	case job.lingers():
+		return blocks.Lease{Linger: lingerTime}, true
+	}
+	return blocks.Lease{Going: job.Status.State == Running}, true
+}
+
+// keep stores a value in blocks that last as long as a job.
+func keep[T any](ctx context.Context, site clusterSite, v T) (*names.File, error) {
+	output, err := site.CreateTemporary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	_, err = output.Write(wire.Encode(v))
+	err = cmp.Or(err, output.Close())
+	file, failure := output.Wait()
+	return file, cmp.Or(err, failure)
+}
+
+// kept reads what keep stored.
+func kept[T any](ctx context.Context, files *blocks.Service, file *names.File) (v T, err error) {
+	reader := files.Read(ctx, blocks.AppendFile(nil, file), 0)
+	data, err := io.ReadAll(reader)
+	if err = cmp.Or(err, reader.Close()); err != nil {
+		return v, err
+	}
+	return wire.Decode[T](data)
+}

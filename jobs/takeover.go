@@ -1,0 +1,267 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/shoalmr/shoal/dht/member"
+	"github.com/shoalmr/shoal/dht/rpc"
+	"github.com/shoalmr/shoal/jobs/internal/coord"
+	"github.com/shoalmr/shoal/jobs/internal/worker"
+)
+
+const (
+	// deputies is how many members, the nearest to a job's ID, watch its coordinator.
+	deputies = 3
+	// turnTime is how long a deputy leaves to each that is nearer.
+	turnTime = time.Second
+	// watchTime is how long a coordinator holds a deputy's call.
+	watchTime = 2 * time.Second
+	// voters bounds the workers that are asked whether they have lost the coordinator.
+	voters   = 16
+	voteTime = time.Second
+	// A deputy that is itself cut off waits settleTime longer, as it may just be reconnecting.
+	settleTime = 5 * time.Second
+	// What a peer knew of a job staleAfter ago may no longer hold.
+	staleAfter = time.Minute
+)
+
+// followingMethod asks a worker whom it obeys in a job.
+var followingMethod = rpc.Method[string, following]{Name: "jobs/following", Role: member.Member, Limit: 1 << 10}
+
+type following struct {
+	Epoch    worker.Epoch
+	Attached bool
+}
+
+func (s *Service) handleFollowing(_ context.Context, _ peer.ID, id string) (f following, _ error) {
+	if job := s.shareOf(id); job != nil {
+		f.Epoch, f.Attached = job.Following()
+	}
+	return f, nil
+}
+
+// wallClock goes on while the machine sleeps, as the monotonic clock may not. It only
+// ever makes a peer more wary.
+func (s *Service) wallClock() time.Time { return s.node.Now().Round(0) }
+
+// minder is one member's watch on a running job.
+type minder struct {
+	service *Service
+	id      string
+	contact time.Time // when the job was last known to be running
+	lost    time.Time // since when its coordinator has been missed
+	woken   bool      // by a summary, since it last looked; under the service's lock
+
+	mu   sync.Mutex
+	seen summary // the latest that a coordinator has said
+}
+
+// startMinding needs the lock.
+func (s *Service) startMinding(id string) {
+	if m := s.minders[id]; m != nil {
+		m.woken = true
+	} else if s.started && s.ctx.Err() == nil {
+		m = &minder{service: s, id: id}
+		s.minders[id] = m
+		s.busy.Go(m.mind)
+	}
+}
+
+func (m *minder) mind() {
+	s := m.service
+	for {
+		news := s.news()
+		if job, found := s.summaryOf(m.id); s.ctx.Err() == nil && (!found || job.Status.State == Running || s.runOf(m.id) != nil) {
+			m.look(job, found, news)
+			continue
+		}
+		s.mu.Lock()
+		again := m.woken && s.ctx.Err() == nil
+		if m.woken = false; !again {
+			delete(s.minders, m.id)
+		}
+		s.mu.Unlock()
+		if !again {
+			return
+		}
+	}
+}
+
+// look does what is due, and returns when there may be more.
+func (m *minder) look(job summary, found bool, news <-chan struct{}) {
+	s, pause := m.service, watchTime
+	changed := s.node.Changed()
+	var ended <-chan struct{}
+	switch r, turn := s.runOf(m.id), s.turnFor(job); {
+	case r != nil:
+		if m.tend(r, job) {
+			return
+		}
+		ended = r.ended
+	case !found:
+	case turn >= deputies:
+		if m.lost = (time.Time{}); s.shareOf(m.id) != nil && s.node.View().Peer(job.Epoch.Coordinator).Up {
+			m.contact = s.wallClock()
+		}
+	case m.hear(job):
+		return
+	default:
+		if m.lost.IsZero() {
+			m.lost = time.Now()
+		}
+		m.considerTakeover(job, turn)
+		pause = min(max(time.Since(m.lost)/8, 20*time.Millisecond), turnTime)
+	}
+	select {
+	case <-s.ctx.Done():
+	case <-news:
+	case <-changed:
+	case <-ended:
+	case <-time.After(pause):
+	}
+}
+
+// tend ends this peer's term if it is superseded, and reports whether it did.
+func (m *minder) tend(r *run, job summary) bool {
+	if m.lost = (time.Time{}); !r.superseded() {
+		m.contact = m.service.wallClock()
+		m.remember(r.snapshot())
+		return false
+	}
+	r.stop(worker.ErrReplaced)
+	if <-r.ended; job.Doubtful { // the peer that gave up could not know that the job goes on
+		m.takeOver(r.snapshot(), job.Epoch.Number+1)
+	}
+	return true
+}
+
+// turnFor returns how many members should take a job over before this one. Its last
+// coordinator, having lost it, comes second.
+func (s *Service) turnFor(job summary) int {
+	if job.Epoch.Coordinator == s.node.ID() {
+		return 1
+	}
+	nearest := slices.DeleteFunc(s.node.View().Trusted().Nearest(job.Status.ID, deputies+1), func(id peer.ID) bool { return id == job.Epoch.Coordinator })
+	if turn := slices.Index(nearest, s.node.ID()); turn >= 0 {
+		return turn
+	}
+	return deputies
+}
+
+// hear waits on the coordinator for a while, and reports whether it answered.
+func (m *minder) hear(job summary) bool {
+	state, err := m.service.callCoordinator(m.service.ctx, job, statusRequest{ID: m.id, Wait: watchTime, Log: true})
+	if err != nil || state.Status.State != Running {
+		return false
+	}
+	m.contact, m.lost = m.service.wallClock(), time.Time{}
+	m.remember(state)
+	return true
+}
+
+func (m *minder) remember(state summary) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.seen = state
+}
+
+// latest returns a running job's summary, or what its coordinator has said since.
+func (m *minder) latest(job summary) summary {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.seen.Epoch == job.Epoch && m.seen.Status.State == Running {
+		return m.seen
+	}
+	return job
+}
+
+func (m *minder) considerTakeover(job summary, turn int) {
+	s, wait := m.service, time.Duration(turn)*turnTime
+	up, down := s.node.Others()
+	if up == 0 && down > 0 && s.wallClock().Sub(m.contact).Abs() > staleAfter {
+		return // for all that this peer knows, the job ended long ago
+	}
+	if s.node.CutOff() && down > 1 {
+		wait += settleTime
+	}
+	if time.Since(m.lost) < wait {
+		return
+	}
+	deserted, epoch := s.poll(job)
+	if !deserted || s.node.Refresh(s.ctx, topic) != nil {
+		return
+	}
+	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && now.Status.State == Running {
+		m.takeOver(m.latest(job), max(epoch, job.Epoch.Number)+1)
+	}
+	m.lost = time.Time{}
+}
+
+// poll reports whether most workers are without a coordinator, and the latest epoch that
+// they have known.
+func (s *Service) poll(job summary) (deserted bool, epoch uint32) {
+	view := s.node.View().Trusted()
+	asked := slices.DeleteFunc(view.Nearest(job.Status.ID, len(view.Peers())), func(id peer.ID) bool {
+		return !works(view.Peer(id)) || id == job.Epoch.Coordinator
+	})
+	ctx, stop := context.WithTimeout(s.ctx, voteTime)
+	defer stop()
+	var mu sync.Mutex
+	var attached, detached int
+	rpc.Each(asked[:min(len(asked), voters)], func(id peer.ID) error {
+		f, err := followingMethod.Call(ctx, s.node.Endpoint(), id, job.Status.ID)
+		mu.Lock()
+		defer mu.Unlock()
+		if epoch = max(epoch, f.Epoch.Number); f.Attached {
+			attached++
+		} else if err == nil {
+			detached++
+		}
+		return err
+	})
+	return attached == 0 || detached > attached, epoch
+}
+
+func (m *minder) takeOver(job summary, epoch uint32) {
+	s, view := m.service, m.service.node.View()
+	text := fmt.Sprintf("%s takes over from %s", view.Label(s.node.ID()), view.Label(job.Epoch.Coordinator))
+	if job.Epoch.Coordinator == s.node.ID() {
+		text = view.Label(s.node.ID()) + " takes the job up again"
+	}
+	job.Log, job.Status.Takeovers = job.Log.with(s.node.Now(), text), job.Status.Takeovers+1
+	if r := s.startRun(job, epoch, (*run).recall); r != nil {
+		s.node.Log().Info("taking a job over", "job", m.id, "from", view.Label(job.Epoch.Coordinator))
+		if err := r.announce(func() error { return nil }); err != nil {
+			s.node.Log().Warn("cannot record the takeover of a job", "job", m.id, "error", err)
+		}
+	}
+}
+
+// recall reads the job that an earlier coordinator stored, and finds its input.
+func (r *run) recall() (submission, error) {
+	const lacking = "the job's record is out of reach; start the peers that 'shoal peers' shows as down"
+	s, state := r.service, r.snapshot()
+	for start := time.Now(); ; {
+		job, err := kept[submission](r.ctx, s.files, state.Submission)
+		if err == nil {
+			job.holders, err = s.files.Locate(r.ctx, job.blocks())
+			return job, err
+		}
+		if time.Since(start) >= state.Limits.Wait {
+			return job, coord.Stranded(lacking)
+		}
+		r.update(func(m *summary) { m.Status.Waiting = lacking })
+		select {
+		case <-r.ctx.Done():
+			return job, context.Cause(r.ctx)
+		case <-s.node.Changed():
+		case <-time.After(min(max(time.Since(start)/4, turnTime/4), lostAfter)):
+		}
+	}
+}
