@@ -181,20 +181,28 @@ func (m *minder) latest(job summary) summary {
 	return job
 }
 
-func (m *minder) considerTakeover(job summary, turn int) {
+// due reports whether this peer has waited long enough to take over.
+func (m *minder) due(turn int) bool {
 	s, wait := m.service, time.Duration(turn)*turnTime
 	up, down := s.node.Others()
-	if up == 0 && down > 0 && s.wallClock().Sub(m.contact).Abs() > staleAfter {
-		return // for all that this peer knows, the job ended long ago
-	}
-	if s.node.CutOff() && down > 1 {
+	switch stale := s.wallClock().Sub(m.contact).Abs() > staleAfter; {
+	case stale && up == 0 && down > 0:
+		return false // for all that it knows, the job ended long ago
+	case stale && s.node.CutOff():
+		wait += staleAfter
+	case down > 1 && s.node.CutOff():
 		wait += settleTime
 	}
-	if time.Since(m.lost) < wait {
+	return time.Since(m.lost) >= wait
+}
+
+func (m *minder) considerTakeover(job summary, turn int) {
+	s := m.service
+	if !m.due(turn) {
 		return
 	}
 	deserted, epoch := s.poll(job)
-	if !deserted || s.node.Refresh(s.ctx, topic) != nil {
+	if !deserted || s.node.Refresh(s.ctx, topic) != nil || !m.due(turn) { // asking shows who is really there
 		return
 	}
 	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && now.Status.State == Running {

@@ -200,6 +200,15 @@ func (c cluster) awaitEmpty(limit time.Duration) {
 	})
 }
 
+// leavesNothing checks that no block is left once the files are gone, and out of the trash.
+func (c cluster) leavesNothing(limit time.Duration) {
+	c.T.Helper()
+	for p := c.Running()[0]; len(c.paths(p)) > 0; { // a conflict's loser takes the winner's name
+		c.did(p.Files.Remove(background, blocks.Removal{Selection: blocks.Selection{Paths: []string{"/*"}, Glob: true}, Recursive: true}))
+	}
+	c.awaitEmpty(limit)
+}
+
 // stalled is a put that has stored some large blocks, and waits for the rest of its file.
 type stalled struct {
 	content string

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/home"
 	"github.com/shoalmr/shoal/simnet"
 	"github.com/shoalmr/shoal/simnet/fabric"
@@ -37,6 +38,10 @@ const (
 // TestRandomHistories has users work on every peer through storms of faults. After each
 // it heals the cluster, and compares it with the model.
 func TestRandomHistories(t *testing.T) {
+	eachSeed(t, (*history).run)
+}
+
+func eachSeed(t *testing.T, test func(*history)) {
 	t.Parallel()
 	all := t
 	for i := range uint64(*seeds) {
@@ -48,7 +53,7 @@ func TestRandomHistories(t *testing.T) {
 				c.Pace.RepairAfter, c.Pace.Trash, c.Pace.Grace = 5*time.Second, 15*time.Second, 30*time.Second // so that they end within a storm
 				h := &history{model: model{cluster: cluster{c}, possible: map[string]map[string]bool{}}, busy: map[*simnet.Peer]*atomic.Int64{}}
 				defer h.users.Wait()
-				h.run()
+				test(h)
 			})
 		})
 	}
@@ -62,6 +67,7 @@ type history struct {
 	backups           map[*simnet.Peer]simnet.Backup
 	folders, contents []string
 	acknowledged      atomic.Int64
+	badDisks          int
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
@@ -71,7 +77,11 @@ func (h *history) logf(format string, args ...any) {
 }
 
 func (h *history) grow() {
-	p := h.Grow(1, home.Settings{Zone: new(pick(h.Random, []string{"", "", "shop", "office"}))})[0]
+	p := h.Grow(1, home.Settings{
+		Zone:  new(pick(h.Random, []string{"", "", "shop", "office"})),
+		Slots: new(1 + h.Random.IntN(2)), Memory: pick(h.Random, []int64{jobs.LeastMemory, 4 * jobs.LeastMemory}),
+		Cache: pick(h.Random, []*int64{nil, nil, new(int64(100 << 10)), new(int64(0))}),
+	})[0]
 	h.busy[p] = new(atomic.Int64)
 }
 
@@ -104,10 +114,7 @@ func (h *history) run() {
 	time.Sleep(h.Pace.Trash)
 	h.awaitPlaced(h.Pace.Grace+2*aSweep, true)
 	h.check(pick(h.Random, h.Running()))
-	for len(h.paths(h.Running()[0])) > 0 { // a conflict's loser takes the winner's name
-		h.did(h.Running()[0].Files.Remove(background, blocks.Removal{Selection: blocks.Selection{Paths: []string{"/*"}, Glob: true}, Recursive: true}))
-	}
-	h.awaitEmpty(h.Pace.Grace + 2*aSweep)
+	h.leavesNothing(h.Pace.Grace + 2*aSweep)
 }
 
 // disaster changes a healthy cluster for good. It takes one copy of a block at most.
@@ -177,8 +184,11 @@ func (h *history) fault() {
 				return nil
 			})
 		})},
-		{"has a failing disk", func() { p.Disk.SetHook(failBlocks(func(errorfs.Op) bool { return steps.Add(1)%(step+1) == 0 })) }},
-		{"has a full disk", p.Disk.Fill},
+		{"has a failing disk", func() {
+			h.badDisks++
+			p.Disk.SetHook(failBlocks(func(errorfs.Op) bool { return steps.Add(1)%(step+1) == 0 }))
+		}},
+		{"has a full disk", func() { h.badDisks++; p.Disk.Fill() }},
 		{"freezes", p.Host.Freeze},
 		{"is cut off", func() { h.Split(p) }},
 		{fmt.Sprint("sees a partition with ", side, " on one side"), func() { h.Split(side...) }},

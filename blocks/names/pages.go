@@ -64,7 +64,8 @@ func (d *Draft) Records(now time.Time, emit func(ledger.Record) error) error {
 	for ; p.Number < p.Count; p.Number++ {
 		err := d.tree.db.View(func(tx *db.Tx) error {
 			if p.Number == 0 {
-				p.Sequence = cmp.Or(d.Sequence, Snapshot{tx}.NextSequence())
+				// One more, so as to win over a change that was drafted earlier and commits later.
+				p.Sequence = cmp.Or(d.Sequence, Snapshot{tx}.NextSequence()+1)
 			}
 			if p.Number < d.staged {
 				p.Entries, _ = stagedTable.Get(tx, pageKey(d.Write, p.Number))
