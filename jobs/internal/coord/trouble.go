@@ -29,6 +29,7 @@ type trouble struct {
 	failures, pardons int
 	losses            int
 	lossesAt          int // how far the job had come
+	lostSince         time.Duration
 
 	starved        bool
 	why            string
@@ -101,7 +102,8 @@ func (c *Coordinator) strike(t *task, w *worker) {
 	if !slices.Contains(w.conduct.strikes, t) {
 		w.conduct.strikes = append(w.conduct.strikes, t)
 	}
-	if len(w.conduct.strikes) < maxStrikes || t.stage.counted == 0 || !w.active || len(c.crew.Peers()) == 1 {
+	blameless := func(id peer.ID) bool { return len(c.workers[id].conduct.strikes) == 0 }
+	if len(w.conduct.strikes) < maxStrikes || !w.active || !slices.ContainsFunc(c.crew.IDs(), blameless) {
 		return
 	}
 	for _, failed := range w.conduct.strikes {
@@ -133,13 +135,19 @@ func (c *Coordinator) unreachable(t *task, e Event) {
 	c.replan()
 }
 
-// countLoss fails a job that loses the same work again and again.
+// countLoss slows down a job that loses the same work again and again, and fails it once
+// that has gone on for as long as it may wait.
 func (c *Coordinator) countLoss(t *task, why string) {
 	trouble := t.troubles()
 	if trouble.lossesAt != c.totals.furthest {
 		trouble.losses, trouble.lossesAt = 0, c.totals.furthest
 	}
-	if trouble.losses++; trouble.losses > maxLosses && t.stage.needed {
+	if trouble.losses++; trouble.losses == 1 {
+		trouble.lostSince = c.now
+	} else if trouble.losses > maxLosses {
+		trouble.retryAt = c.retryAfter(trouble.lostSince)
+	}
+	if trouble.losses > maxLosses && c.now-trouble.lostSince >= c.job.Wait && t.stage.needed {
 		c.fail(Stranded(fmt.Sprintf("%s was lost %d times while the job got no further, last because: %s", t, trouble.losses, why)))
 	}
 }

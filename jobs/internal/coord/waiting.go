@@ -32,15 +32,21 @@ func (c *Coordinator) starve(t *task, why string) {
 	if !trouble.starved {
 		trouble.starved, trouble.since = true, c.now
 	}
-	trouble.why, trouble.retryAt = why, c.now+min(max((c.now-trouble.since)/2, leastRetry), mostRetry)
+	trouble.why, trouble.retryAt = why, c.retryAfter(trouble.since)
+}
+
+func (c *Coordinator) retryAfter(troubledSince time.Duration) time.Duration {
+	return c.now + min(max((c.now-troubledSince)/2, leastRetry), mostRetry)
 }
 
 // starving notes a task that lacks something, and reports whether it is too early to try again.
 func (c *Coordinator) starving(t *task) bool {
-	if t.trouble == nil || !t.trouble.starved {
+	if t.trouble == nil {
 		return false
 	}
-	c.hindrance.starved = append(c.hindrance.starved, t)
+	if t.trouble.starved {
+		c.hindrance.starved = append(c.hindrance.starved, t)
+	}
 	if t.trouble.retryAt > c.now {
 		c.replanBy(t.trouble.retryAt)
 	}
