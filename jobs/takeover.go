@@ -247,6 +247,10 @@ func (m *minder) takeOver(job summary, epoch uint32) {
 		s.node.Log().Info("taking a job over", "job", m.id, "from", view.Label(job.Epoch.Coordinator))
 		if err := r.announce(func() error { return nil }); err != nil {
 			s.node.Log().Warn("cannot record the takeover of a job", "job", m.id, "error", err)
+			select { // so that the other deputies get their turns
+			case <-time.After(lostAfter):
+			case <-s.ctx.Done():
+			}
 		}
 	}
 }

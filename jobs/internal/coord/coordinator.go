@@ -77,7 +77,7 @@ func (c *Coordinator) Step(e Event) []Order {
 	case c.err != nil:
 	case e.Kind == Tick:
 		c.tick(e.Now)
-	case e.Kind == Joined:
+	case e.Kind == Joined && c.joins(e):
 		c.join([]Event{e})
 		c.replan()
 	case e.Kind == Gone && t != nil:
@@ -173,9 +173,13 @@ func (c *Coordinator) replan() {
 	}
 }
 
+func (c *Coordinator) joins(e Event) bool {
+	return e.Offer != nil && e.Offer.Slots > 0 && !c.isLive(e.Worker)
+}
+
 func (c *Coordinator) join(events []Event) {
 	events = slices.DeleteFunc(slices.Clone(events), func(e Event) bool {
-		if e.Offer == nil || e.Offer.Slots <= 0 || c.isLive(e.Worker) {
+		if !c.joins(e) {
 			return true
 		}
 		w := c.workers[e.Worker]

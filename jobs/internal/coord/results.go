@@ -101,7 +101,7 @@ func (c *Coordinator) seal() {
 	c.markNeeded()
 	for i := 0; i < len(c.stages); i++ {
 		s := c.stages[i]
-		if !s.needed || s.remaining > 0 || s.seal.Digest == s.tally.Digest {
+		if !s.needed || s.Writes == plan.Files || s.remaining > 0 || s.seal.Digest == s.tally.Digest {
 			continue
 		}
 		changed := s.sealed()
