@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -13,6 +14,9 @@ var (
 	tiny      = &workload{name: "tiny", job: "wordcount", input: tinyInput, partitions: 2}
 	spilling  = &workload{name: "spill", job: "sort", input: spillInput, sorts: true}
 	idling    = &workload{name: "idle"}
+
+	waiting  = &workload{name: "waiting"}
+	counting = &workload{name: "text count", job: "wordcount", input: textInput}
 
 	storingText   = &workload{name: "text", input: textInput}
 	storingRandom = &workload{name: "random", input: randomInput}
@@ -41,6 +45,12 @@ var (
 	hadoopLocal   = &engine{"Hadoop", hadoop, []api{{run: runHadoop}}}
 	duckdbSession = &engine{"DuckDB", duckdb, []api{{run: runDuckDB}}}
 
+	shoalTakeovers      = &engine{"Shoal takeovers", shoal, []api{{run: repeat(timeTakeovers)}}}
+	shoalWaitingFaults  = &engine{"Shoal faults", shoal, []api{{run: repeat(timeWaitingFaults)}}}
+	shoalCountingFaults = &engine{"Shoal faults", shoal, []api{{run: repeat(timeCountingFaults)}}}
+	shoalManyPeers      = &engine{"Shoal at scale", shoal, []api{{run: repeat(timeManyPeers)}}}
+	shoalReuse          = &engine{"Shoal reuse", shoal, []api{{run: repeat(timeReuse)}}}
+
 	shoalLargeFile  = &engine{"Shoal storage", shoal, []api{{run: runRoundTrips(timeBareStore)}}}
 	shoalSmallFiles = &engine{"Shoal storage", shoal, []api{{run: runRoundTrips(timeCopy)}}}
 	shoalSync       = &engine{"Shoal storage", shoal, []api{{run: repeat(timeSyncs)}}}
@@ -62,6 +72,21 @@ var cases = []benchCase{
 	{"cluster3/tiny", tiny, shoalCluster, []target{speedup{10, sparkCluster}}},
 	{"memory/idle", idling, shoalIdle, []target{memoryLimit(60 * humanize.MiByte)}},
 	{"memory/sort", spilling, shoalBounded, []target{memoryLimit(320 * humanize.MiByte)}},
+	{"faults/takeover", waiting, shoalTakeovers, slices.Concat(
+		coordinatorKilled.targets(under{coordinatorKilled.resumed, 2}),
+		coordinatorFrozen.targets(under{coordinatorFrozen.resumed, 6}),
+	)},
+	{"faults/waiting", waiting, shoalWaitingFaults, slices.Concat(
+		coordinatorKilled.costsAtMost(1.35), workerKilled.costsAtMost(1.35),
+		[]target{within{slowPeerTime, 1.3, undisturbedTime, 0}},
+	)},
+	{"faults/wordcount", counting, shoalCountingFaults, slices.Concat(coordinatorKilled.costsAtMost(1.5), workerKilled.costsAtMost(1.5))},
+	{"scale/waiting", waiting, shoalManyPeers, []target{manyPeersTime, atLeast{manyPeersSpeedup, 0.9 * manyPeers}}},
+	{"reuse/wordcount", counting, shoalReuse, []target{
+		coldTime, unchangedRun.time, atLeast{unchangedRun.speedup, 20},
+		within{appendedRun.time, 0.5, coldTime, 0}, atLeast{appendedRun.reused, 95},
+		within{editedRun.time, 0.5, coldTime, 0}, atLeast{editedRun.reused, 95},
+	}},
 	// These come last: the floor's buffers would count towards the memory of later children.
 	{"storage/put-text", storingText, shoalLargeFile, []target{within{putTime, 1.5, barePutTime, 0}}},
 	{"storage/get-text", storingText, shoalLargeFile, []target{within{getTime, 2, bareGetTime, 0}}},

@@ -39,7 +39,7 @@ var (
 	smallCatchUp = newCatchUpGauges("catch-up at 1,000 files")
 )
 
-func (r *storageRun) timeCatchUp(ctx context.Context, c *cluster, gauges catchUpGauges) error {
+func (r *gaugedRun) timeCatchUp(ctx context.Context, c *cluster, gauges catchUpGauges) error {
 	source, folder := r.local("missed"), missedFiles.folderPath(0)
 	if err := errors.Join(missedFiles.writeFolder(0, source), c.stopPeer(restarted)); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (r *storageRun) timeCatchUp(ctx context.Context, c *cluster, gauges catchUp
 		return err
 	}
 	syncDisks()
-	if err := awaitQuiet(ctx); err != nil {
+	if err := c.awaitQuiet(ctx); err != nil {
 		return err
 	}
 	began := time.Now()

@@ -3,26 +3,43 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 )
 
 const (
 	clusterSize = 3 // Shoal's peers, and Spark's workers
+	anyPort     = "127.0.0.1:0"
 	idleTime    = 5 * time.Second
 )
 
+// A shape is how many peers a cluster has, and how each is started. The first
+// gets no token.
+type shape struct {
+	size int
+	up   func(ctx context.Context, c *cluster, peer int, token string) (*exec.Cmd, error)
+}
+
+// shoalPeers have default settings but for upFlags.
+func shoalPeers(size int, upFlags ...string) shape {
+	return shape{size, func(ctx context.Context, c *cluster, peer int, token string) (*exec.Cmd, error) {
+		args := append([]string{"up", "--listen", anyPort, "--http", anyPort}, upFlags...)
+		if token != "" {
+			args = append(args, "--join", token)
+		}
+		return c.command(ctx, peer, args...), nil
+	}}
+}
+
 // A cluster is Shoal peers on loopback that serve a single run.
 type cluster struct {
+	shape
 	series   *series
-	upFlags  []string
 	homes    []string
 	peers    []*process
 	pastPeak uint64 // resident bytes, as of the last time that a peer was stopped
@@ -60,10 +77,15 @@ func runShoalIdle(ctx context.Context, s *series) error {
 
 func (s *series) slotsFlag() string { return "--slots=" + strconv.Itoa(s.slots) }
 
-// withCluster lends use new peers, with default settings but for upFlags.
+// withCluster lends use the usual number of new peers.
 func withCluster(ctx context.Context, s *series, use func(*cluster) error, upFlags ...string) error {
+	return shoalPeers(clusterSize, upFlags...).lend(ctx, s, use)
+}
+
+// lend gives use new peers, and then stops them.
+func (sh shape) lend(ctx context.Context, s *series, use func(*cluster) error) error {
 	return inTempDir(s.work, func(dir string) error {
-		c := &cluster{series: s, upFlags: upFlags}
+		c := &cluster{shape: sh, series: s}
 		defer func() { stopAll(c.peers) }()
 		if err := c.form(ctx, dir); err != nil {
 			return err
@@ -73,15 +95,15 @@ func withCluster(ctx context.Context, s *series, use func(*cluster) error, upFla
 }
 
 func (c *cluster) form(ctx context.Context, dir string) error {
-	if err := c.addPeer(ctx, dir); err != nil {
+	if err := c.addPeer(ctx, dir, ""); err != nil {
 		return err
 	}
 	token, err := c.capture(ctx, 0, "invite")
 	if err != nil {
 		return err
 	}
-	for len(c.peers) < clusterSize {
-		if err := c.addPeer(ctx, dir, "--join", token); err != nil {
+	for len(c.peers) < c.size {
+		if err := c.addPeer(ctx, dir, token); err != nil {
 			return err
 		}
 	}
@@ -94,15 +116,18 @@ func (c *cluster) form(ctx context.Context, dir string) error {
 }
 
 func (c *cluster) awaitAllUp(ctx context.Context, peer int) error {
-	return c.peers[peer].await(ctx, "all peers to be up", func() bool { return c.seenUp(ctx, peer) == clusterSize })
+	return c.peers[peer].await(ctx, "all peers to be up", func() bool { return c.seenUp(ctx, peer) == c.size })
 }
 
-func (c *cluster) addPeer(ctx context.Context, dir string, flags ...string) error {
+func (c *cluster) addPeer(ctx context.Context, dir, token string) error {
 	i := len(c.peers)
 	name := fmt.Sprint("peer", i)
 	c.homes = append(c.homes, filepath.Join(dir, name))
-	up := []string{"up", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}
-	peer, err := start(c.command(ctx, i, slices.Concat(up, c.upFlags, flags)...), c.series.logFor(name))
+	up, err := c.up(ctx, c, i, token)
+	if err != nil {
+		return err
+	}
+	peer, err := start(up, c.series.logFor(name))
 	if err != nil {
 		return err
 	}
@@ -126,43 +151,6 @@ func (c *cluster) seenUp(ctx context.Context, peer int) int {
 		}
 	}
 	return up
-}
-
-func (c *cluster) timeJob(ctx context.Context, flags []string) error {
-	s := c.series
-	if err := c.run(ctx, 0, "put", s.input(), "/in"); err != nil {
-		return err
-	}
-	// The first job has no named output, so its blocks are stored and then freed.
-	stored := c.blockFiles()
-	first, err := c.timeCommand(ctx, runArgs(s.workload, "shoal:/in", "", append(flags, "--json")))
-	if err != nil {
-		return err
-	}
-	if !slices.Equal(stored, c.blockFiles()) {
-		return errors.New("the first job left blocks behind, which would spare the next some work")
-	}
-	job, err := c.timeCommand(ctx, runArgs(s.workload, "shoal:/in", "shoal:/out", flags))
-	if err != nil {
-		return err
-	}
-	var output digester
-	cat := c.command(ctx, 0, "cat", "/out")
-	cat.Stdout = &output
-	if err := runLogged(cat, s.logFor("cat")); err != nil {
-		return err
-	}
-	output.endFile()
-	// The command's memory says nothing about the peers', so it is left out.
-	s.record(trial{elapsed: job.elapsed, first: first.elapsed, output: output.digest})
-	return nil
-}
-
-func (c *cluster) timeCommand(ctx context.Context, args []string) (trial, error) {
-	if err := settle(ctx, c.blockFolders()...); err != nil {
-		return trial{}, err
-	}
-	return timeProcess(c.command(ctx, 0, args...), c.series.logFor("job"))
 }
 
 func (c *cluster) blockFolders() []string {

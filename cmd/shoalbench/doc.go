@@ -4,6 +4,7 @@
 //	go run ./cmd/shoalbench
 //	go run ./cmd/shoalbench --only local/sort --engines shoal
 //	go run ./cmd/shoalbench --only storage/
+//	go run ./cmd/shoalbench --only 'faults/|scale/|reuse/'
 //
 // It first installs and generates whatever the chosen cases lack, which needs
 // the network. It then runs itself again in a network namespace that has only
@@ -14,7 +15,8 @@
 // once; Hadoop, which has no session, gets its best whole process. Shoal's time
 // is the median of whole command-line processes, and each cluster run has new
 // peers, so that deduplication cannot skip work. They too have run the job once,
-// freeing its output; that first job's time is shown beside the timed one's.
+// with --no-cache and freeing its output; that first job's time is shown beside the
+// timed one's. The timed job has the cache on, and fails if it finds a map there.
 // The rivals are tuned for two cores while Shoal uses all it finds: on a larger machine, run the benchmark
 // under "taskset -c 0,1".
 //
@@ -26,6 +28,11 @@
 // Bytes on loopback include the commands' own, and so those of polling a peer that
 // is catching up. Whatever get returns must equal its source, or the case fails;
 // of the million files, one folder is fetched.
+//
+// The faults, scale and reuse cases need no rival either. Each output must equal
+// that of a local word count of the same input. Jobs whose tasks only wait show
+// scheduling apart from the machine's few cores. Shoal has no such job, so their
+// peers are this program, run again with one added (peer.go), whatever --shoal says.
 //
 // The exit status is 1 if an engine fails or outputs disagree, and 2 for wrong
 // usage. A missed target only shows in the table.

@@ -2,13 +2,14 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
 )
 
-// A gauge is one of the several figures that a run of a storage case gives.
+// A gauge is one of the several figures that a gauged run gives.
 type gauge struct {
 	name string
 	unit *unit
@@ -16,17 +17,27 @@ type gauge struct {
 
 // A unit says how figures are written, and how those of many runs become one.
 type unit struct {
-	format    func(float64) string
-	summarize func([]float64) float64
+	format          func(float64) string
+	summarize, best func([]float64) float64
 }
 
 // Times are noisy, so their median counts. Amounts are not, so their worst does.
 var (
-	inSeconds = &unit{formatSeconds, median[float64]}
-	inBytes   = &unit{func(v float64) string { return humanize.Bytes(uint64(v)) }, slices.Max[[]float64]}
-	inPercent = &unit{func(v float64) string { return fmt.Sprintf("%.2f%%", v) }, slices.Max[[]float64]}
-	inNumbers = &unit{humanize.Commaf, slices.Max[[]float64]}
+	inSeconds      = &unit{formatSeconds, median[float64], lowest}
+	inSpeedup      = &unit{formatSpeedup, median[float64], highest}
+	inBytes        = &unit{func(v float64) string { return humanize.Bytes(uint64(v)) }, highest, lowest}
+	inPercent      = &unit{formatPercent, highest, lowest}
+	inPercentSaved = &unit{formatPercent, lowest, highest}
+	inNumbers      = &unit{humanize.Commaf, highest, lowest}
 )
+
+func lowest(values []float64) float64  { return slices.Min(values) }
+func highest(values []float64) float64 { return slices.Max(values) }
+
+func formatPercent(percent float64) string { return fmt.Sprintf("%.2f%%", percent) }
+
+// formatSpeedup rounds down, so that a miss never reads as the target.
+func formatSpeedup(ratio float64) string { return fmt.Sprintf("%.1fx", math.Floor(ratio*10)/10) }
 
 func formatSeconds(seconds float64) string {
 	return formatTime(time.Duration(seconds * float64(time.Second)))

@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 )
 
@@ -13,7 +12,7 @@ func (*gauge) rival() *engine { return nil }
 func (g *gauge) judge(ours, _ *result) line {
 	l := line{name: g.name}
 	if ours.usable() {
-		l.shoal, l.shoalBest = g.unit.format(g.summary(ours)), g.unit.format(slices.Min(g.values(ours)))
+		l.shoal, l.shoalBest = g.unit.format(g.summary(ours)), g.unit.format(g.unit.best(g.values(ours)))
 	}
 	return l
 }
@@ -28,6 +27,20 @@ func (u under) judge(ours, _ *result) line {
 	l := u.gauge.judge(ours, nil)
 	if ours.usable() {
 		l.target, l.verdict = "under "+u.unit.format(u.limit), metIf(u.summary(ours) < u.limit)
+	}
+	return l
+}
+
+// atLeast wants a gauge to reach a limit.
+type atLeast struct {
+	*gauge
+	limit float64
+}
+
+func (a atLeast) judge(ours, _ *result) line {
+	l := a.gauge.judge(ours, nil)
+	if ours.usable() {
+		l.target, l.verdict = "at least "+a.unit.format(a.limit), metIf(a.summary(ours) >= a.limit)
 	}
 	return l
 }

@@ -10,6 +10,7 @@ import (
 const (
 	networkCounters = "/proc/net/dev" // of the reader's own namespace
 	quietBytes      = 100_000         // in a second; idle peers send far less
+	quietPerPair    = 2_000           // in a larger cluster, as each peer probes every other
 	quietLimit      = 2 * time.Minute
 )
 
@@ -35,10 +36,11 @@ func trafficDuring(step func() error) (uint64, error) {
 }
 
 // awaitQuiet keeps the aftermath of one step from being charged to the next.
-func awaitQuiet(ctx context.Context) error {
+func (c *cluster) awaitQuiet(ctx context.Context) error {
+	quiet := uint64(max(quietBytes, quietPerPair*c.size*(c.size-1)))
 	for deadline := time.Now().Add(quietLimit); time.Now().Before(deadline); {
 		traffic, err := trafficDuring(func() error { return sleep(ctx, time.Second) })
-		if err != nil || traffic < quietBytes {
+		if err != nil || traffic < quiet {
 			return err
 		}
 	}

@@ -45,6 +45,9 @@ func execute(opts options) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	if settings := os.Getenv(peerVariable); settings != "" {
+		return serveAsPeer(ctx, settings)
+	}
 	b := &bench{options: opts, scratch: os.Getenv(scratchVariable)}
 	if b.scratch != "" {
 		return b.measureAndReport(ctx)

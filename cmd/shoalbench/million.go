@@ -27,7 +27,7 @@ func tinyFiles(count int) tree {
 
 // timeManyFiles measures a cluster with many files, and then, to compare its
 // catching up with, one with a single folder of them.
-func timeManyFiles(ctx context.Context, r *storageRun) error {
+func timeManyFiles(ctx context.Context, r *gaugedRun) error {
 	r.note(fileCount, float64(r.files))
 	err := withCluster(ctx, r.series, func(c *cluster) error { return r.timeLargeCluster(ctx, c, tinyFiles(r.files)) })
 	if err != nil {
@@ -45,7 +45,7 @@ func timeManyFiles(ctx context.Context, r *storageRun) error {
 	})
 }
 
-func (r *storageRun) timeLargeCluster(ctx context.Context, c *cluster, many tree) error {
+func (r *gaugedRun) timeLargeCluster(ctx context.Context, c *cluster, many tree) error {
 	if err := r.clock(ctx, storeTime, nil, 0, func() error { return postTree(ctx, c.homes[0], many) }); err != nil {
 		return err
 	}
@@ -80,8 +80,8 @@ func (r *storageRun) timeLargeCluster(ctx context.Context, c *cluster, many tree
 }
 
 // timeListings takes a new folder each time, so that no cache of the last one helps.
-func (r *storageRun) timeListings(ctx context.Context, c *cluster, t tree) error {
-	if err := awaitQuiet(ctx); err != nil {
+func (r *gaugedRun) timeListings(ctx context.Context, c *cluster, t tree) error {
+	if err := c.awaitQuiet(ctx); err != nil {
 		return err
 	}
 	times := make([]time.Duration, listings)
@@ -116,7 +116,7 @@ func (c *cluster) awaitSpread(ctx context.Context, t tree) error {
 			return err
 		}
 	}
-	return awaitQuiet(ctx)
+	return c.awaitQuiet(ctx)
 }
 
 // restartUntilListed times the stopped peer from the start of its process.

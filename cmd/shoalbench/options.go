@@ -15,13 +15,13 @@ import (
 
 // options is the checked command line. Its paths are absolute, or empty when not given.
 type options struct {
-	dir, shoal    string
-	text, records string
-	runs, slots   int
-	spillSize     string
-	files         int
-	timeout       time.Duration
-	plan          plan
+	dir, shoal       string
+	text, records    string
+	runs, slots      int
+	spillSize        string
+	files            int
+	waiting, timeout time.Duration
+	plan             plan
 }
 
 func parseOptions(args []string) (options, error) {
@@ -38,6 +38,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.records, "records", "", "sort `FILE`, which must hold no tabs, instead of 1 GB of records")
 	flags.StringVar(&o.spillSize, "spill-size", "5GB", "`SIZE` of the input of memory/sort")
 	flags.IntVar(&o.files, "files", 1_000_000, "store `N` files in storage/million")
+	flags.DurationVar(&o.waiting, "waiting", time.Minute, "ideal `TIME` of the jobs of faults/waiting and scale/waiting")
 	flags.DurationVar(&o.timeout, "timeout", 30*time.Minute, "limit on all runs of one job by one engine")
 	flags.Usage = func() {
 		fmt.Fprintf(os.Stderr, "Runs Shoal and its rivals on the same data, compares their outputs and prints the ratios.\n\n"+
@@ -53,6 +54,8 @@ func parseOptions(args []string) (options, error) {
 		return o, errors.New("--runs, --slots and --timeout must be positive")
 	case o.files < 1 || o.files%filesPerFolder != 0:
 		return o, fmt.Errorf("--files must be a positive multiple of %d", filesPerFolder)
+	case o.waiting < 2*longTask:
+		return o, fmt.Errorf("--waiting must be at least %v", 2*longTask)
 	case o.dir == "":
 		return o, errors.New("name a scratch folder with --dir")
 	}

@@ -29,8 +29,8 @@ func TestOnlyWhatRunsIsInstalled(t *testing.T) {
 	}
 }
 
-func TestStorageNeedsOnlyShoal(t *testing.T) {
-	if got := mustPlan(t, "--only", "storage/").products(); !slices.Equal(got, []*product{shoal}) {
+func TestGaugedCasesNeedOnlyShoal(t *testing.T) {
+	if got := mustPlan(t, "--only", "storage/|faults/|scale/|reuse/").products(); !slices.Equal(got, []*product{shoal}) {
 		t.Errorf("got %v, want Shoal alone", got)
 	}
 }
@@ -42,6 +42,7 @@ func TestBadOptions(t *testing.T) {
 		"--only memory --engines spark": "nothing to run",
 		"--runs 0":                      "must be positive",
 		"--files 1500":                  "multiple of 1000",
+		"--waiting 1s":                  "at least 2s",
 		"--spill-size lots":             "not a size",
 		"--text absent.txt":             "absent.txt is not a file",
 		"sort":                          `unexpected argument "sort"`,

@@ -80,7 +80,15 @@ func (p *process) exited() bool {
 	}
 }
 
-// stop ends the process, by force if it lingers.
+// signal is for a process that should still be running.
+func (p *process) signal(signal syscall.Signal) error {
+	if p.exited() {
+		return p.explain(os.ErrProcessDone)
+	}
+	return signalGroup(p.cmd.Process, signal)
+}
+
+// stop ends the process, by force if it lingers or is frozen.
 func (p *process) stop() {
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
 		if p.exited() {

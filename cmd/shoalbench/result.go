@@ -17,7 +17,7 @@ type trial struct {
 	memory   uint64        // resident bytes; zero if not measured
 	warmUp   bool          // the first of a session: its output counts, its time does not
 	output   digest
-	readings []reading // of a storage case, which checks its own output
+	readings []reading // of a gauged run, which checks its own output
 }
 
 func (t trial) String() string {

@@ -14,12 +14,12 @@ var (
 )
 
 // A floor times the bare counterparts of put and get, for an input of so many bytes.
-type floor func(ctx context.Context, r *storageRun, size int64) error
+type floor func(ctx context.Context, r *gaugedRun, size int64) error
 
 // runRoundTrips has the floor and Shoal take turns. No peer runs during the
 // floor's, so that their background work cannot slow it.
 func runRoundTrips(timeFloor floor) runner {
-	return repeat(func(ctx context.Context, r *storageRun) error {
+	return repeat(func(ctx context.Context, r *gaugedRun) error {
 		size, err := totalSize(r.input())
 		if err != nil {
 			return err
@@ -39,11 +39,11 @@ func runRoundTrips(timeFloor floor) runner {
 // rehearse runs a floor off the record. It goes first, so it would otherwise pay
 // alone for whatever is cold, such as the blocks of a virtual disk.
 func rehearse(ctx context.Context, s *series, timeFloor floor, size int64) error {
-	return inTempDir(s.work, func(dir string) error { return timeFloor(ctx, &storageRun{series: s, dir: dir}, size) })
+	return inTempDir(s.work, func(dir string) error { return timeFloor(ctx, &gaugedRun{series: s, dir: dir}, size) })
 }
 
 // timeRoundTrip puts the input through one peer, and gets it through another.
-func (r *storageRun) timeRoundTrip(ctx context.Context, c *cluster, size int64) error {
+func (r *gaugedRun) timeRoundTrip(ctx context.Context, c *cluster, size int64) error {
 	put := func() error { return c.run(ctx, 0, "put", r.input(), "/in") }
 	if err := r.clock(ctx, putTime, []string{r.input()}, storedCopies*size, put); err != nil {
 		return err
@@ -56,7 +56,7 @@ func (r *storageRun) timeRoundTrip(ctx context.Context, c *cluster, size int64) 
 	return sameFiles(ctx, r.input(), fetched)
 }
 
-func timeBareStore(ctx context.Context, r *storageRun, size int64) error {
+func timeBareStore(ctx context.Context, r *gaugedRun, size int64) error {
 	return inTempDir(r.dir, func(dir string) error {
 		store := bareStore{dir, size}
 		put := func() error { return store.put(ctx, r.input()) }
@@ -75,7 +75,7 @@ func timeBareStore(ctx context.Context, r *storageRun, size int64) error {
 	})
 }
 
-func timeCopy(ctx context.Context, r *storageRun, size int64) error {
+func timeCopy(ctx context.Context, r *gaugedRun, size int64) error {
 	copied := r.local("copied")
 	err := r.clock(ctx, copyTime, []string{r.input()}, size, func() error {
 		defer syncDisks()
@@ -88,6 +88,6 @@ func timeCopy(ctx context.Context, r *storageRun, size int64) error {
 }
 
 // copyInput follows an input that is a symbolic link, as a --text may be.
-func (r *storageRun) copyInput(ctx context.Context, target string) error {
+func (r *gaugedRun) copyInput(ctx context.Context, target string) error {
 	return runLogged(r.command(ctx, "cp", "-rH", r.input(), target), r.logFor("cp"))
 }

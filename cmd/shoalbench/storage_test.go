@@ -98,11 +98,11 @@ func TestLoopbackBytes(t *testing.T) {
 }
 
 func TestGaugeVerdicts(t *testing.T) {
-	amount := &gauge{"amount", inNumbers}
+	amount, saved := &gauge{"amount", inNumbers}, &gauge{"saved", inPercentSaved}
 	ours := &result{trials: []trial{
-		{readings: []reading{{putTime, 3}, {barePutTime, 2}, {amount, 0}}},
-		{readings: []reading{{putTime, 9}, {barePutTime, 1}, {amount, 1}}},
-		{readings: []reading{{putTime, 1}, {barePutTime, 5}, {amount, 0}}},
+		{readings: []reading{{putTime, 3}, {barePutTime, 2}, {amount, 0}, {saved, 99}}},
+		{readings: []reading{{putTime, 9}, {barePutTime, 1}, {amount, 1}, {saved, 95}}},
+		{readings: []reading{{putTime, 1}, {barePutTime, 5}, {amount, 0}, {saved, 100}}},
 	}}
 	for i, tt := range []struct {
 		goal target
@@ -116,6 +116,8 @@ func TestGaugeVerdicts(t *testing.T) {
 		{under{putTime, 3}, missed},
 		{under{amount, 1}, missed},
 		{none{amount}, missed},
+		{atLeast{saved, 95}, met},
+		{atLeast{saved, 96}, missed},
 	} {
 		if got := tt.goal.judge(ours, nil); got.verdict != tt.want {
 			t.Errorf("target %d: got %+v, want %q", i, got, tt.want)

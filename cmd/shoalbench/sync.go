@@ -34,7 +34,7 @@ var (
 )
 
 // timeSyncs syncs a copy of the input when it is new, when it has grown, and when it has not.
-func timeSyncs(ctx context.Context, r *storageRun) error {
+func timeSyncs(ctx context.Context, r *gaugedRun) error {
 	folder := r.local("folder")
 	file := filepath.Join(folder, "text.txt")
 	if err := os.Mkdir(folder, 0o750); err != nil {
@@ -62,12 +62,12 @@ func timeSyncs(ctx context.Context, r *storageRun) error {
 	})
 }
 
-func (r *storageRun) timeSync(ctx context.Context, c *cluster, folder string, gauges syncGauges) error {
+func (r *gaugedRun) timeSync(ctx context.Context, c *cluster, folder string, gauges syncGauges) error {
 	size, err := totalSize(folder)
 	if err != nil {
 		return err
 	}
-	if err := awaitQuiet(ctx); err != nil {
+	if err := c.awaitQuiet(ctx); err != nil {
 		return err
 	}
 	var printed string

@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const freezeSignal = syscall.SIGSTOP
+
 // ownGroup makes a child lead a process group, and die with us even if we are killed.
 func ownGroup() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}

@@ -11,6 +11,8 @@ import (
 
 // These only let the package compile: execute stops before it could call them.
 
+const freezeSignal = syscall.Signal(0)
+
 func runIsolated(context.Context, string) error     { return errors.ErrUnsupported }
 func enterLoopback() error                          { return errors.ErrUnsupported }
 func signalGroup(*os.Process, syscall.Signal) error { return errors.ErrUnsupported }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"time"
 )
 
@@ -55,8 +54,7 @@ func (s speedup) judge(ours, theirs *result) line {
 		return l
 	}
 	ratio := float64(best.elapsed) / float64(ours.median())
-	// Rounded down, so that a miss never reads as the target.
-	l.ratio = fmt.Sprintf("%.1fx", math.Floor(ratio*10)/10)
+	l.ratio = formatSpeedup(ratio)
 	if s.factor > 0 {
 		l.target, l.verdict = fmt.Sprintf("%gx", s.factor), metIf(ratio >= s.factor)
 	}

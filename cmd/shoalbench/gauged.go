@@ -6,18 +6,18 @@ import (
 	"path/filepath"
 )
 
-// A storageRun is one run of a storage case, and the trial that it fills in.
-type storageRun struct {
+// A gaugedRun is one run of a case that has gauges, and the trial that it fills in.
+type gaugedRun struct {
 	*series
 	trial
 	dir string // removed when the run ends
 }
 
 // repeat makes a runner of a single run.
-func repeat(once func(context.Context, *storageRun) error) runner {
+func repeat(once func(context.Context, *gaugedRun) error) runner {
 	return func(ctx context.Context, s *series) error {
 		for range s.runs {
-			r := &storageRun{series: s}
+			r := &gaugedRun{series: s}
 			err := inTempDir(s.work, func(dir string) error {
 				r.dir = dir
 				return once(ctx, r)
@@ -34,10 +34,10 @@ func repeat(once func(context.Context, *storageRun) error) runner {
 	}
 }
 
-func (r *storageRun) local(name string) string { return filepath.Join(r.dir, name) }
+func (r *gaugedRun) local(name string) string { return filepath.Join(r.dir, name) }
 
 // clock notes the time of a step that reads inputs and writes so many bytes.
-func (r *storageRun) clock(ctx context.Context, g *gauge, inputs []string, writes int64, step func() error) error {
+func (r *gaugedRun) clock(ctx context.Context, g *gauge, inputs []string, writes int64, step func() error) error {
 	elapsed, err := r.timeFairly(ctx, inputs, writes, step)
 	if err == nil {
 		r.note(g, elapsed.Seconds())
