@@ -86,6 +86,8 @@ func (s *Service) startRun(state summary, epoch uint32, submitted func(*run) (su
 		s.mu.Unlock()
 		if close(r.ended); freed {
 			s.files.Abandon(s.ctx, holdOf(r.id))
+		} else if known, _ := s.summaryOf(r.id); known.Doubtful && known.Epoch.Compare(r.epoch) > 0 && !r.slept() {
+			s.takeOver(r.snapshot(), known.Epoch.Number+1) // the peer that gave up could not know that the job goes on
 		}
 	})
 	return r
@@ -112,9 +114,16 @@ func (s *Service) runOf(id string) *run {
 
 func (r *run) drive(job submission) error {
 	s, before := r.service, r.snapshot().Status
-	a := assignment{Job: r.id, Epoch: r.epoch, Plan: job.Plan, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
+	if r.snapshot().Committing {
+		if committed, err := s.files.OutputCommitted(job.Change.Write); committed || err != nil {
+			return err
+		}
+		r.update(func(m *summary) { m.Committing = false })
+	}
+	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
 	if job.Plan.Deterministic && !job.Spec.NoCache {
 		a.Keys = lineage.Keys(job.Plan, job.Splits, job.Spec.Copies)
+		a.Series = lineage.KeyOf(Spec{Job: job.Spec.Job, Params: job.Spec.Params, Inputs: job.Spec.Inputs})
 	}
 	d := driver{
 		job:    coord.Job{ID: r.id, Epoch: r.epoch.Number, Plan: job.Plan, Splits: weigh(job.Splits), Wait: job.Spec.limits().Wait, Stores: true},
@@ -125,11 +134,19 @@ func (r *run) drive(job submission) error {
 		},
 		publish: func(ctx context.Context, parts []lineage.Result) ([]int, error) { return r.commit(ctx, job, parts) },
 	}
+	if a.Keys != nil {
+		d.job.Series = string(a.Series[:])
+	}
 	holders := job.holders
 	for i, split := range job.Splits { // a split of several blocks is placed by its first
 		d.job.Splits[i].Holders, holders = holders[0], holders[split.Blocks():]
 	}
-	return d.run(r.ctx)
+	ctx, stop := context.WithCancel(r.ctx)
+	var holding sync.WaitGroup
+	defer holding.Wait()
+	defer stop()
+	holding.Go(func() { r.holdLateInput(ctx, job.blocks(), job.holders) })
+	return d.run(ctx)
 }
 
 // commit names all the parts in one record, so the output shows whole or not at all.
@@ -140,7 +157,7 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 	case <-ctx.Done():
 	}
 	if err := s.node.Refresh(ctx, topic); err != nil {
-		return nil, context.Cause(ctx)
+		return nil, err
 	}
 	if r.superseded() {
 		return nil, worker.ErrReplaced
@@ -157,6 +174,12 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 	}
 	if committed, err := s.files.OutputCommitted(job.Change.Write); committed || err != nil {
 		return nil, err // the last coordinator got that far
+	}
+	if !job.Plan.Deterministic { // no other run would have this one's counters
+		final := r.snapshot()
+		if final.Committing = true; s.publish(ctx, final) != nil {
+			return nil, errRetry
+		}
 	}
 	copies, missing, err := s.files.CommitOutput(ctx, job.Change, func(i int) string {
 		if i == len(parts) {
@@ -186,13 +209,19 @@ func (r *run) keepUnnamed(ctx context.Context, job submission, files []names.Fil
 // slept and cannot know that it has not.
 func (r *run) superseded() bool {
 	known, found := r.service.summaryOf(r.id)
+	return r.slept() || found && (known.over() || known.Epoch.Compare(r.epoch) > 0)
+}
+
+// slept reports whether there has been a long gap between its calls.
+func (r *run) slept() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.service.wallClock().Sub(r.awake) > staleAfter {
+	now := r.service.wallClock()
+	if now.Sub(r.awake) > staleAfter {
 		return true
 	}
-	r.awake = r.service.wallClock()
-	return found && (known.over() || known.Epoch.Compare(r.epoch) > 0)
+	r.awake = now
+	return false
 }
 
 // conclude records the job's end, unless only the term has ended. It reports whether the
@@ -224,6 +253,9 @@ func (s *Service) finish(ctx context.Context, m summary, outcome error, doubtful
 		} else if committed {
 			outcome, doubtful = nil, false
 		}
+	}
+	if doubtful {
+		outcome = fmt.Errorf("%w (most members are out of reach, so the job may be going on among them)", outcome)
 	}
 	m.Status, m.Doubtful = m.Status.ended(outcome), doubtful
 	text := string(m.Status.State)

@@ -7,6 +7,8 @@ import (
 	"io"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -40,6 +42,29 @@ func (s *Service) lease(hold block.WriteID) (_ blocks.Lease, known bool) {
 		return blocks.Lease{Linger: lingerTime}, true
 	}
 	return blocks.Lease{Going: job.Status.State == Running}, true
+}
+
+// holdLateInput holds the blocks that had no live holder, as peers come back.
+func (r *run) holdLateInput(ctx context.Context, input []blocks.Placed, holders [][]peer.ID) {
+	for changed := r.service.node.Changed(); ; {
+		var unheld []blocks.Placed
+		for i, ids := range holders {
+			if len(ids) == 0 {
+				unheld = append(unheld, input[i])
+			}
+		}
+		if input = unheld; len(input) == 0 {
+			return
+		}
+		select {
+		case <-changed:
+		case <-time.After(maxWait):
+		case <-ctx.Done():
+			return
+		}
+		changed = r.service.node.Changed()
+		holders, _ = r.service.files.Hold(ctx, holdOf(r.id), input) // it fails only when ctx ends
+	}
 }
 
 // keep stores a value in blocks that last as long as a job.

@@ -100,7 +100,7 @@ func (s localSite) recruits() []recruit {
 func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error {
 	machine := worker.New(worker.Config{Dir: s.Dir, Slots: s.Slots, Memory: s.Memory, Load: func(int) {}})
 	job := machine.Begin(ctx, worker.Assignment{Self: id, Program: s.program, Site: s, Timeout: s.timeout})
-	defer job.End(ctx)
+	defer job.End()
 	return obeyHere(ctx, job, worker.Epoch{}, orders, report)
 }
 

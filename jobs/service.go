@@ -33,6 +33,8 @@ type Config struct {
 type Engine struct {
 	// Build differs between any two builds, which so share no cached results.
 	Build string
+	// Release is the same for builds of the same source, on any platform.
+	Release string
 	// Compile plans the jobs that it knows: the built-ins, unless it is set.
 	Compile Compiler
 }
@@ -44,6 +46,7 @@ type Service struct {
 	files      *blocks.Service
 	worker     *worker.Worker
 	compiler   Compiler
+	release    string
 	collecting atomic.Pointer[unnamed] // the output that a part was last read of
 
 	ctx  context.Context
@@ -65,7 +68,7 @@ func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error
 		return nil, err
 	}
 	s := &Service{
-		node: node, files: files, compiler: config.Engine.Compile,
+		node: node, files: files, compiler: config.Engine.Compile, release: config.Engine.Release,
 		worker:  worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, Cache: results, Load: node.AddLoad}),
 		changed: make(chan struct{}), runs: map[string]*run{}, shares: map[string]*worker.Job{}, minders: map[string]*minder{},
 	}

@@ -31,8 +31,10 @@ const orphanTime = 30 * time.Minute
 type assignment struct {
 	Job     string
 	Epoch   worker.Epoch
+	Release string
 	Plan    plan.Plan
 	Keys    [][]lineage.Key
+	Series  lineage.Key
 	Copies  int
 	Timeout time.Duration
 }
@@ -125,14 +127,17 @@ func (s *Service) workOn(a assignment) (*worker.Job, error) {
 		return nil, errStopping
 	}
 	if s.shares[a.Job] == nil {
-		job := s.worker.Begin(s.ctx, worker.Assignment{Self: s.node.ID(), Program: program, Site: clusterSite{s, a.Job, a.Copies}, Keys: a.Keys, Timeout: a.Timeout})
+		job := s.worker.Begin(s.ctx, worker.Assignment{
+			Self: s.node.ID(), Program: program, Site: clusterSite{s, a.Job, a.Copies},
+			Keys: a.Keys, Series: a.Series, Foreign: a.Release != s.release, Timeout: a.Timeout,
+		})
 		s.shares[a.Job] = job
 		s.busy.Go(func() {
 			s.awaitRelease(a.Job, job)
 			s.mu.Lock()
 			delete(s.shares, a.Job)
 			s.mu.Unlock()
-			job.End(s.ctx)
+			job.End()
 		})
 	}
 	return s.shares[a.Job], nil
@@ -143,10 +148,12 @@ func (s *Service) awaitRelease(id string, job *worker.Job) {
 	for heard := time.Now(); time.Since(heard) < orphanTime; {
 		news := s.news()
 		_, attached := job.Following()
-		if known, found := s.summaryOf(id); found && (known.over() || known.Status.State != Running && !attached) || !found && !attached && time.Since(heard) > maxWait {
-			return
-		} else if attached {
+		if attached {
 			heard = time.Now()
+		}
+		// One that is not on record, or has failed in doubt, may yet get a coordinator.
+		if known, found := s.summaryOf(id); found && known.over() || known.Status.State != Running && time.Since(heard) > maxWait {
+			return
 		}
 		select {
 		case <-job.Stopped():

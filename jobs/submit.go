@@ -24,11 +24,12 @@ var startMethod = rpc.Method[submission, Status]{Name: "jobs/start", Role: membe
 
 // submission is a job with its input and output fixed, so that it sees a snapshot.
 type submission struct {
-	ID     string
-	Spec   Spec
-	Plan   plan.Plan
-	Splits []format.Split
-	Change names.Change // with no entries if the output is unnamed
+	ID      string
+	Release string // of the submitter
+	Spec    Spec
+	Plan    plan.Plan
+	Splits  []format.Split
+	Change  names.Change // with no entries if the output is unnamed
 
 	holders [][]peer.ID // of its blocks, as its coordinator found them
 }
@@ -119,7 +120,7 @@ func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err e
 	if spec.Output != "" {
 		paths = append(paths, spec.Output)
 	}
-	job = submission{ID: newID(), Spec: spec}
+	job = submission{ID: newID(), Release: s.release, Spec: spec}
 	job.Change, err = s.files.Draft(ctx, paths, func(tree names.Snapshot, draft *names.Draft) error {
 		for _, input := range spec.Inputs {
 			if err := tree.Glob(input, func(top names.Node) error { return job.read(tree, top, top.Path != input) }); err != nil {

@@ -28,6 +28,8 @@ type summary struct {
 	// Submission has the job itself, and Change is the ID of its output's draft.
 	Submission *names.File
 	Change     block.WriteID
+	// Committing marks a running job whose status is that of the output that it is about to name.
+	Committing bool
 	// Parts lists the files of an unnamed output.
 	Parts *names.File
 	// Doubtful marks a failure that a coordinator met while it was cut off. The job
@@ -87,7 +89,10 @@ func (s *Service) news() <-chan struct{} {
 
 // publish works even when ctx has ended, as that is when a cancelled job's end is recorded.
 func (s *Service) publish(ctx context.Context, m summary) error {
-	record := ledger.Record{Kind: ledger.Jobs, Subject: m.Status.ID, Revision: uint64(m.Epoch.Number)<<2 | uint64(m.weight()), Body: wire.Encode(m)}
+	record := ledger.Record{Kind: ledger.Jobs, Subject: m.Status.ID, Revision: uint64(m.Epoch.Number)<<3 | uint64(m.weight())<<1, Body: wire.Encode(m)}
+	if m.Committing {
+		record.Revision++
+	}
 	if m.over() {
 		record.Revision |= uint64(m.weight()) << 40
 	}

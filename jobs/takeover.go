@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -22,7 +23,7 @@ const (
 	turnTime = time.Second
 	// watchTime is how long a coordinator holds a deputy's call.
 	watchTime = 2 * time.Second
-	// voters bounds the workers that are asked whether they have lost the coordinator.
+	// voters bounds the members that are asked whether they have lost the coordinator.
 	voters   = 16
 	voteTime = time.Second
 	// A deputy that is itself cut off waits settleTime longer, as it may just be reconnecting.
@@ -31,7 +32,8 @@ const (
 	staleAfter = time.Minute
 )
 
-// followingMethod asks a worker whom it obeys in a job.
+// followingMethod asks a member whom it obeys in a job or, if it has no slots, whether
+// it hears the coordinator.
 var followingMethod = rpc.Method[string, following]{Name: "jobs/following", Role: member.Member, Limit: 1 << 10}
 
 type following struct {
@@ -39,9 +41,12 @@ type following struct {
 	Attached bool
 }
 
-func (s *Service) handleFollowing(_ context.Context, _ peer.ID, id string) (f following, _ error) {
-	if job := s.shareOf(id); job != nil {
-		f.Epoch, f.Attached = job.Following()
+func (s *Service) handleFollowing(ctx context.Context, _ peer.ID, id string) (f following, _ error) {
+	if share := s.shareOf(id); share != nil {
+		f.Epoch, f.Attached = share.Following()
+	} else if job, found := s.summaryOf(id); found && !works(s.node.View().Peer(s.node.ID())) {
+		_, err := s.callCoordinator(ctx, job, statusRequest{ID: id})
+		f.Attached = err == nil
 	}
 	return f, nil
 }
@@ -100,7 +105,7 @@ func (m *minder) look(job summary, found bool, news <-chan struct{}) {
 	var ended <-chan struct{}
 	switch r, turn := s.runOf(m.id), s.turnFor(job); {
 	case r != nil:
-		if m.tend(r, job) {
+		if m.tend(r) {
 			return
 		}
 		ended = r.ended
@@ -128,16 +133,14 @@ func (m *minder) look(job summary, found bool, news <-chan struct{}) {
 }
 
 // tend ends this peer's term if it is superseded, and reports whether it did.
-func (m *minder) tend(r *run, job summary) bool {
+func (m *minder) tend(r *run) bool {
 	if m.lost = (time.Time{}); !r.superseded() {
 		m.contact = m.service.wallClock()
 		m.remember(r.snapshot())
 		return false
 	}
 	r.stop(worker.ErrReplaced)
-	if <-r.ended; job.Doubtful { // the peer that gave up could not know that the job goes on
-		m.takeOver(r.snapshot(), job.Epoch.Number+1)
-	}
+	<-r.ended
 	return true
 }
 
@@ -175,20 +178,31 @@ func (m *minder) remember(state summary) {
 func (m *minder) latest(job summary) summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.seen.Epoch == job.Epoch && m.seen.Status.State == Running {
+	if m.seen.Epoch == job.Epoch && !job.Committing && m.seen.Status.State == Running {
 		return m.seen
 	}
 	return job
 }
 
+var errAlone = errors.New("no other member is in reach to say whether the job has ended; start one")
+
+func (m *minder) stale() bool { return m.service.wallClock().Sub(m.contact).Abs() > staleAfter }
+
+// unsure reports whether, for all that this peer can know, the job ended long ago.
+func (m *minder) unsure() bool { return m.stale() && m.service.alone() }
+
+func (s *Service) alone() bool {
+	up, down := s.node.Others()
+	return up == 0 && down > 0
+}
+
 // due reports whether this peer has waited long enough to take over.
 func (m *minder) due(turn int) bool {
 	s, wait := m.service, time.Duration(turn)*turnTime
-	up, down := s.node.Others()
-	switch stale := s.wallClock().Sub(m.contact).Abs() > staleAfter; {
-	case stale && up == 0 && down > 0:
-		return false // for all that it knows, the job ended long ago
-	case stale && s.node.CutOff():
+	switch _, down := s.node.Others(); {
+	case m.unsure():
+		return false
+	case m.stale() && s.node.CutOff():
 		wait += staleAfter
 	case down > 1 && s.node.CutOff():
 		wait += settleTime
@@ -198,6 +212,10 @@ func (m *minder) due(turn int) bool {
 
 func (m *minder) considerTakeover(job summary, turn int) {
 	s := m.service
+	if m.unsure() && time.Since(m.lost) >= max(job.Limits.Wait, settleTime) {
+		job.Epoch = worker.Epoch{Number: job.Epoch.Number + 1, Coordinator: s.node.ID()}
+		_, _ = s.finish(s.ctx, job, errAlone, true) // else it tries again
+	}
 	if !m.due(turn) {
 		return
 	}
@@ -206,23 +224,22 @@ func (m *minder) considerTakeover(job summary, turn int) {
 		return
 	}
 	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && now.Status.State == Running {
-		m.takeOver(m.latest(job), max(epoch, job.Epoch.Number)+1)
+		s.takeOver(m.latest(job), max(epoch, job.Epoch.Number)+1)
 	}
 	m.lost = time.Time{}
 }
 
-// poll reports whether most workers are without a coordinator, and the latest epoch that
-// they have known.
+// poll reports whether most members are without a coordinator, and the latest epoch that
+// they have known. The coordinator counts against, or else two halves with one member
+// between them would take the job from each other for ever.
 func (s *Service) poll(job summary) (deserted bool, epoch uint32) {
 	view := s.node.View().Trusted()
-	asked := slices.DeleteFunc(view.Nearest(job.Status.ID, len(view.Peers())), func(id peer.ID) bool {
-		return !works(view.Peer(id)) || id == job.Epoch.Coordinator
-	})
+	asked := slices.DeleteFunc(view.Nearest(job.Status.ID, voters), func(id peer.ID) bool { return id == job.Epoch.Coordinator })
 	ctx, stop := context.WithTimeout(s.ctx, voteTime)
 	defer stop()
 	var mu sync.Mutex
 	var attached, detached int
-	rpc.Each(asked[:min(len(asked), voters)], func(id peer.ID) error {
+	rpc.Each(asked, func(id peer.ID) error {
 		f, err := followingMethod.Call(ctx, s.node.Endpoint(), id, job.Status.ID)
 		mu.Lock()
 		defer mu.Unlock()
@@ -233,20 +250,20 @@ func (s *Service) poll(job summary) (deserted bool, epoch uint32) {
 		}
 		return err
 	})
-	return attached == 0 || detached > attached, epoch
+	return attached == 0 || 2*detached > len(asked)+1, epoch
 }
 
-func (m *minder) takeOver(job summary, epoch uint32) {
-	s, view := m.service, m.service.node.View()
+func (s *Service) takeOver(job summary, epoch uint32) {
+	view := s.node.View()
 	text := fmt.Sprintf("%s takes over from %s", view.Label(s.node.ID()), view.Label(job.Epoch.Coordinator))
 	if job.Epoch.Coordinator == s.node.ID() {
 		text = view.Label(s.node.ID()) + " takes the job up again"
 	}
 	job.Log, job.Status.Takeovers = job.Log.with(s.node.Now(), text), job.Status.Takeovers+1
 	if r := s.startRun(job, epoch, (*run).recall); r != nil {
-		s.node.Log().Info("taking a job over", "job", m.id, "from", view.Label(job.Epoch.Coordinator))
+		s.node.Log().Info("taking a job over", "job", r.id, "from", view.Label(job.Epoch.Coordinator))
 		if err := r.announce(func() error { return nil }); err != nil {
-			s.node.Log().Warn("cannot record the takeover of a job", "job", m.id, "error", err)
+			s.node.Log().Warn("cannot record the takeover of a job", "job", r.id, "error", err)
 			select { // so that the other deputies get their turns
 			case <-time.After(lostAfter):
 			case <-s.ctx.Done():
@@ -262,7 +279,7 @@ func (r *run) recall() (submission, error) {
 	for start := time.Now(); ; {
 		job, err := kept[submission](r.ctx, s.files, state.Submission)
 		if err == nil {
-			job.holders, err = s.files.Locate(r.ctx, job.blocks())
+			job.holders, err = s.files.Hold(r.ctx, holdOf(r.id), job.blocks())
 			return job, err
 		}
 		if time.Since(start) >= state.Limits.Wait {

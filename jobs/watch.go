@@ -43,7 +43,7 @@ func (s *Service) Log(ctx context.Context, id string) ([]LogLine, error) {
 // Cancel stops a job, and returns its final status: Done, if it got there first.
 func (s *Service) Cancel(ctx context.Context, id string) (Status, error) {
 	job, err := s.ask(ctx, statusRequest{ID: id, Cancel: true, Wait: maxWait}, lostAfter)
-	if err == nil && job.Status.State == Running { // whoever coordinates it will read this
+	if err == nil && !job.over() { // whoever coordinates it will read this
 		job, err = s.finish(ctx, job, context.Canceled, false)
 	}
 	return job.Status, err
@@ -71,16 +71,18 @@ func (s *Service) ask(ctx context.Context, request statusRequest, patience time.
 	for waited := time.Duration(0); ; waited += askAgain {
 		news := s.news()
 		job, err := s.find(ctx, request.ID)
-		if err != nil || job.Status.State != Running {
+		// A coordinator on this side is about to overrule a failure from the other.
+		contested := job.Doubtful && waited < patience && !s.node.CutOff() && (waited > 0 || s.shareOf(request.ID) != nil)
+		if err != nil || job.Status.State != Running && !contested {
 			return job, err
 		}
-		if state, err := s.callCoordinator(ctx, job, request); !fault.Is(err, fault.Unavailable) {
+		if state, err := s.callCoordinator(ctx, job, request); !fault.Is(err, fault.Unavailable) && !state.Doubtful {
 			return state, err
 		}
 		if request.Wait = 0; request.Cancel {
 			request.Wait = maxWait
 		}
-		if waited >= patience {
+		if waited >= patience && !job.Doubtful {
 			return s.lastKnown(job), nil
 		}
 		select {
@@ -102,6 +104,9 @@ func (s *Service) lastKnown(job summary) summary {
 		job = m.latest(job)
 	}
 	job.Status.Waiting = fmt.Sprintf("its coordinator %s is out of reach from here, so this may be out of date", s.node.View().Label(job.Epoch.Coordinator))
+	if s.alone() {
+		job.Status.Waiting = errAlone.Error()
+	}
 	return job
 }
 

@@ -269,3 +269,33 @@ func TestAJobOutlivesItsCoordinator(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, fmt.Sprint(log), "takes over from")
 }
+
+func TestAJobOnEditedInputReusesMostMapsAndIsRight(t *testing.T) {
+	t.Parallel()
+	peers, text := cluster(t, 3), generate(t, "words", 4<<20)
+	spec := jobs.Spec{Job: "wordcount", Inputs: []string{"/in"}, Output: "/out", Force: true, Reducers: 2}
+	for i, version := range []string{text, text + "the end\n", text[:1<<20] + " an edit " + text[1<<20+500:]} {
+		peers[0].put("/in", version, 100_000)
+		status := peers[i].run(spec)
+		same(t, wordCounts(version), sortedLines(peers[0].cat("/out")))
+		require.Equal(t, i > 0, status.Maps.Cached >= status.Maps.Total*8/10, status.Maps)
+	}
+
+	for i, p := range peers { // damage costs only time
+		p.stop()
+		cached, err := filepath.Glob(filepath.Join(p.home.Cache(), "*"))
+		require.NoError(t, err)
+		require.NotEmpty(t, cached)
+		for _, path := range cached {
+			data, err := os.ReadFile(path)
+			require.NoError(t, err)
+			data[len(data)-1]++
+			require.NoError(t, os.WriteFile(path, data, 0o600))
+		}
+		peers[i] = p.restart()
+	}
+	peers[0].sees(3)
+	peers[0].put("/in", text, 100_000)
+	require.Zero(t, peers[0].run(spec).Maps.Cached)
+	same(t, wordCounts(text), sortedLines(peers[0].cat("/out")))
+}

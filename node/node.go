@@ -104,22 +104,25 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
 	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
-	machine.Engine = jobs.Engine{Build: thisBuild(), Compile: config.Compile}
+	machine.Engine = thisEngine()
+	machine.Engine.Compile = config.Compile
 	if err := n.run(ctx, machine, settings, membership); err != nil {
 		return nil, err
 	}
 	return n, n.serveHTTP(h, api)
 }
 
-// thisBuild tells this program from any other, and from itself once it is rebuilt.
-func thisBuild() string {
-	build, _ := debug.ReadBuildInfo()
-	path, _ := os.Executable()
-	file, err := os.Stat(path)
-	if err != nil {
-		return rand.Text() // so that nothing is reused after a restart
+// thisEngine tells this program from any other, and from itself once it is rebuilt.
+func thisEngine() jobs.Engine {
+	engine := jobs.Engine{Build: rand.Text()} // so that nothing is reused after a restart, unless more is known
+	if build, ok := debug.ReadBuildInfo(); ok {
+		engine.Release = build.Main.Version
 	}
-	return fmt.Sprint(build, file.Size(), file.ModTime().UnixNano())
+	path, _ := os.Executable()
+	if file, err := os.Stat(path); err == nil {
+		engine.Build = fmt.Sprint(engine.Release, " ", file.Size(), " ", file.ModTime().UnixNano())
+	}
+	return engine
 }
 
 // enrol returns the home's membership, getting one if it has none.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/node/home"
 	"github.com/shoalmr/shoal/simnet"
 )
 
@@ -144,6 +145,24 @@ func TestJ5ADeputyThatAloneCannotHearTheCoordinatorStartsNoDuel(t *testing.T) {
 	})
 }
 
+func TestJ5TwoHalvesWithOneMemberBetweenThemStartNoDuel(t *testing.T) {
+	for name, c := range map[string]struct{ half, slots int }{"a worker": {2, 1}, "with no slots": {1, 0}} {
+		t.Run(name, func(t *testing.T) {
+			simulateJobs(t, 2*c.half, func(w *workshop, p []*simnet.Peer) {
+				between := w.Grow(1, home.Settings{Slots: &c.slots})[0]
+				input, spec := w.input(p[0], 1000), job("count", 1)
+				id := w.midway(p[0], w.submit(p[0], spec).ID, 0.1).ID
+				for _, here := range p[:c.half] {
+					for _, there := range p[c.half:] {
+						w.Cut(here.Host, there.Host)
+					}
+				}
+				require.LessOrEqual(t, w.done(between, id, spec, input).Takeovers, 1)
+			})
+		})
+	}
+}
+
 func TestJ6BothSidesOfAPartitionFinish(t *testing.T) {
 	for name, outputs := range map[string]int{"count": 1, "scatter": 2} {
 		t.Run(name, func(t *testing.T) {
@@ -220,6 +239,37 @@ func TestJ9EveryPeerLosesPower(t *testing.T) {
 		}
 		w.done(p[1], id, spec, input)
 		require.Equal(t, []string{"/in", "/out"}, w.topLevel(p[2]))
+	})
+}
+
+func TestJ9ALoneSurvivorWaitsForAnotherAndThenGivesUp(t *testing.T) {
+	simulateJobs(t, 2, func(w *workshop, p []*simnet.Peer) {
+		w.input(p[0], 500)
+		spec := job("count", 2)
+		spec.WaitSeconds = new(60.0)
+		id := w.submit(p[0], spec).ID
+		p[0].CutPower()
+		p[1].CutPower()
+		p[0].Start()
+		time.Sleep(30 * time.Second)
+		require.Contains(t, w.midway(p[0], id, 0).Waiting, "no other member is in reach")
+		require.Contains(t, w.end(p[0], id).Error, "no other member is in reach")
+	})
+}
+
+func TestJ10InputThatComesBackLateIsHeldToo(t *testing.T) {
+	simulateJobs(t, 4, func(w *workshop, p []*simnet.Peer) {
+		w.putWith(p[0], "/in", numbered(500), blocks.Options{Copies: 1, BlockSize: 10 * lineBytes})
+		holders, others := w.byHolding(p[0], "/in")
+		holders[0].Stop()
+		spec := job("count", 2)
+		spec.Params["each"] = "1s"
+		id := w.submit(others[0], spec).ID
+		holders[0].Start()
+		w.AwaitMeeting()
+		time.Sleep(time.Second)
+		w.did(tryRemove(others[0], "/in", true))
+		w.done(others[0], id, spec, numbered(500))
 	})
 }
 

@@ -127,6 +127,7 @@ func TestAPeerThatKeepsFailingIsAvoided(t *testing.T) {
 			return nil
 		})
 		log := w.log(p[0], w.run(p[0], job("count", 4), input).ID, true)
+		require.Regexp(t, `map 0 on p\d/\w+: the first line\n`, log)
 		require.Regexp(t, `p2/\w+ gets no work`, log)
 		require.Less(t, strings.Count(log, "bad memory"), 10, log)
 	})
@@ -168,7 +169,6 @@ func TestAMinorityThatGivesUpDoesNotEndTheJob(t *testing.T) {
 		w.Split(others[0])
 		require.Equal(t, jobs.Failed, w.end(others[0], status.ID).State)
 		w.Heal()
-		w.AwaitMeeting()
 		w.done(coordinator, status.ID, spec, input)
 		w.done(others[0], status.ID, spec, input)
 	})
@@ -211,7 +211,7 @@ func TestResultsAreReusedOnlyForTheSameWork(t *testing.T) {
 			return maps.Total - maps.Cached
 		}
 		same := func(*jobs.Spec) {}
-		all := ran(same)
+		require.Positive(t, ran(same))
 		require.Zero(t, ran(same))
 		require.Zero(t, ran(func(s *jobs.Spec) { s.Copies = 2 }))
 		w.did(tryRemove(p[0], "/out", true))
@@ -221,7 +221,7 @@ func TestResultsAreReusedOnlyForTheSameWork(t *testing.T) {
 
 		input = w.input(p[0], 1010)
 		require.InDelta(t, 2, ran(same), 1)
-		all = ran(func(s *jobs.Spec) { s.NoCache = true })
+		all := ran(func(s *jobs.Spec) { s.NoCache = true })
 		require.Greater(t, all, 50)
 		require.Equal(t, all, ran(func(s *jobs.Spec) { s.Params = map[string]string{"each": "99ms"} }))
 		require.Equal(t, all, ran(func(s *jobs.Spec) { s.Job, s.Params = "wordcount", nil }))
@@ -239,6 +239,29 @@ func TestResultsAreReusedOnlyForTheSameWork(t *testing.T) {
 			}
 			w.AwaitMeeting()
 			require.Equal(t, restart.ran, ran(same))
+		}
+	})
+}
+
+func TestWorkOfTwoReleasesIsNotReusedByEither(t *testing.T) {
+	simulateJobs(t, 3, func(w *workshop, p []*simnet.Peer) {
+		input, spec := w.input(p[0], 300), job("count", 3)
+		spec.Force, w.build = true, "new"
+		var old int
+		for _, upgraded := range [][]*simnet.Peer{p[:2], p[2:]} {
+			for _, one := range upgraded {
+				one.Stop()
+				one.Start()
+			}
+			w.AwaitMeeting()
+			status := w.run(p[0], spec, input)
+			if old == 0 {
+				old = workOf(status, p[2]).Maps
+				require.Positive(t, old)
+			} else {
+				require.Equal(t, status.Maps.Total-old, status.Maps.Cached)
+				require.Equal(t, 3, workOf(status, p[0]).Reduces+workOf(status, p[1]).Reduces+workOf(status, p[2]).Reduces)
+			}
 		}
 	})
 }

@@ -49,7 +49,7 @@ var oneSlot = home.Settings{Slots: new(1)}
 func newWorkshop(c *simnet.Cluster) *workshop {
 	w := &workshop{cluster: cluster{c}, mapped: map[string]int{}}
 	c.Engine = func(p *simnet.Peer) jobs.Engine {
-		return jobs.Engine{Build: w.build, Compile: func(code plan.Code, shape plan.Shape) (*mr.Program, error) {
+		return jobs.Engine{Build: w.build, Release: w.build, Compile: func(code plan.Code, shape plan.Shape) (*mr.Program, error) {
 			if define := map[string]func(*mr.Plan, *simnet.Peer){"count": w.count, "scatter": w.scatter}[code.Builtin]; define != nil {
 				return mr.Compile(func(job *mr.Plan) { define(job, p) }, code, shape)
 			}
@@ -99,7 +99,9 @@ func (w *workshop) timesMapped() []int {
 func (w *workshop) count(job *mr.Plan, p *simnet.Peer) {
 	job.Deterministic()
 	mr.Fold(mr.Map(job.Lines(), func(line string, out *mr.Out[string, int64]) error {
-		out.Count("lines", 1)
+		if out.Count("lines", 1); line == firstLine {
+			out.Log("the first line")
+		}
 		for word := range strings.FieldsSeq(line) {
 			out.Emit(word, 1)
 		}

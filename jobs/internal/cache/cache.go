@@ -90,9 +90,12 @@ func (c *Cache) Limit() int64 {
 	return c.config.Limit
 }
 
+// Cost returns how much of the limit a result of this size takes.
+func Cost(size int64) int64 { return max(size, leastSize) }
+
 // add needs the lock.
 func (c *Cache) add(e *entry) {
-	e.size = max(e.size, leastSize)
+	e.size = Cost(e.size)
 	c.entries[e.name], c.size = c.order.PushBack(e), c.size+e.size
 	for c.size > c.config.Limit {
 		c.remove(c.order.Front().Value.(*entry))

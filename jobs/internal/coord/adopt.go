@@ -47,7 +47,8 @@ func (c *Coordinator) adopt(joined []Event) {
 	}
 }
 
-// claims puts the latest stages first, so that the work that got furthest is kept.
+// claims puts the latest stages first, so that the work that got furthest is kept, and
+// within a stage the results that were accepted last.
 func (c *Coordinator) claims(joined []Event, of func(*Offer) []lineage.Result) (all []claim) {
 	for _, e := range joined {
 		for _, r := range of(e.Offer) {
@@ -56,7 +57,9 @@ func (c *Coordinator) claims(joined []Event, of func(*Offer) []lineage.Result) (
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b claim) int { return cmp.Compare(b.result.Stage, a.result.Stage) })
+	slices.SortStableFunc(all, func(a, b claim) int {
+		return cmp.Or(cmp.Compare(b.result.Stage, a.result.Stage), cmp.Compare(b.result.Stamp, a.result.Stamp))
+	})
 	return all
 }
 

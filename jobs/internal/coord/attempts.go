@@ -8,11 +8,16 @@ import (
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
+// nextStamp returns a number above all that this coordinator and the earlier ones have used.
+func (c *Coordinator) nextStamp() uint64 {
+	c.stamps++
+	return uint64(c.job.Epoch)<<32 | uint64(c.stamps)
+}
+
 // start orders an attempt, which loads the task's result if it can.
 func (c *Coordinator) start(t *task, id peer.ID) {
 	s := t.stage
-	c.attempts++
-	o := Order{Stage: s.index, Task: t.index, Attempt: uint64(c.job.Epoch)<<32 | uint64(c.attempts)}
+	o := Order{Stage: s.index, Task: t.index, Attempt: c.nextStamp()}
 	switch {
 	case t.stored():
 		o.Kind, o.Result = Load, t.result
@@ -84,7 +89,9 @@ func (c *Coordinator) attemptEnded(t *task, e Event) {
 		if w.conduct.strikes = nil; !e.Result.Cached {
 			c.time(t.stage, w, took)
 		}
-		c.finish(t, e.Result, w.id)
+		accepted := *e.Result
+		accepted.Stamp = c.nextStamp()
+		c.finish(t, &accepted, w.id)
 	default: // what it loaded was built on other input
 		c.stop(t, w.id)
 		c.forgetCopies(t)

@@ -21,7 +21,7 @@ type Coordinator struct {
 	slots   int         // that they have
 
 	now      time.Duration
-	attempts uint32
+	stamps   uint32
 	stale    bool          // the next tick must replan
 	replanAt time.Duration // and so must the first one after this, if set
 

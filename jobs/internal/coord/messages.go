@@ -23,7 +23,9 @@ import (
 
 // Job is what a coordinator is given to do.
 type Job struct {
-	ID     string
+	ID string
+	// Series, if set, places partitions where earlier jobs with the same one had them.
+	Series string
 	Epoch  uint32 // keeps its attempts apart from those of earlier coordinators
 	Plan   plan.Plan
 	Splits []Split

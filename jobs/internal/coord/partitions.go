@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -30,7 +31,7 @@ func (c *Coordinator) assignPartitions(s *stage) {
 		if !t.waiting() || !t.computed() || t.owner != "" {
 			continue
 		}
-		ranked := c.crew.Nearest(fmt.Sprintf("%s/%d/%d", c.job.ID, s.index, t.index), len(c.crew.Peers()))
+		ranked := c.crew.Nearest(fmt.Sprintf("%s/%d/%d", cmp.Or(c.job.Series, c.job.ID), s.index, t.index), len(c.crew.Peers()))
 		if t.trouble != nil {
 			fit := c.candidates(t)
 			ranked = slices.DeleteFunc(ranked, func(id peer.ID) bool { return !slices.Contains(fit, id) })

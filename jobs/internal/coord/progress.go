@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
+
+// maxCounters keeps a job's status small.
+const maxCounters = 200
 
 // Work is the tasks that one worker has run to their end. Maps count one per block.
 type Work struct {
@@ -47,7 +51,7 @@ func (c *Coordinator) Progress() Progress {
 	for _, s := range c.stages {
 		// Later stages know the sum of this one, even if its workers are gone.
 		sum, done, blocks, cached := s.tally, s.counted, s.blocks.counted, s.blocks.cached
-		if s.sealed() && !(s.needed && s.recalled) {
+		if s.sealed() && (!s.needed || !s.recalled) {
 			if sum, done, blocks = s.seal, s.Tasks, s.blocks.all; s.recalled {
 				cached += s.blocks.all - s.blocks.counted
 			}
@@ -77,6 +81,9 @@ func (c *Coordinator) count(t *task, sign int) {
 	s.tally.Digest.Toggle(t.index, r.Sum.Digest)
 	s.tally.ShuffleBytes += int64(sign) * r.Sum.ShuffleBytes
 	s.tally.Counters.Add(r.Sum.Counters, int64(sign))
+	if s.tally.Foreign += sign * r.Sum.Foreign; len(s.tally.Counters) > maxCounters {
+		c.fail(fmt.Errorf("a stage may have %d counters, and this job has more; count by key in its output instead", maxCounters))
+	}
 	if r.Cached {
 		s.blocks.cached += blocks
 		return

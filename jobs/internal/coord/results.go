@@ -43,7 +43,7 @@ func (c *Coordinator) finish(t *task, r *lineage.Result, holder peer.ID) {
 	}
 	c.setResult(t, r)
 	t.done, t.stage.remaining = true, t.stage.remaining-1
-	if c.totals.reach(c.stages); t.trouble != nil {
+	if c.totals.reach(c.stages); t.trouble != nil && t.trouble.starved {
 		t.trouble.starved = false
 		c.stale = true
 	}

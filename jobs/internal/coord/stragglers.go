@@ -17,6 +17,8 @@ const (
 	linkRate = 25 << 20
 	// slack is a delay that is never worth a second attempt, or moving a partition.
 	slack = time.Second
+	// untimedOverdue stands in when other tasks have ended, but none under this coordinator.
+	untimedOverdue = 30 * time.Second
 	// timedTasks is how many of a stage's tasks say what is typical of it.
 	timedTasks = 31
 )
@@ -87,11 +89,15 @@ func (c *Coordinator) delayOf(t *task, idle *worker) (delay time.Duration, worth
 // backUp gives idle workers a second attempt at tasks that are long overdue.
 func (c *Coordinator) backUp() {
 	for _, s := range c.stages {
-		if len(s.running) == 0 || len(s.lately) == 0 || !s.needed || !c.fed(s) {
+		if len(s.running) == 0 || s.counted == 0 && len(s.lately) == 0 || !s.needed || !c.fed(s) {
 			continue
 		}
+		overdue := s.typical + max(s.typical/2, slack)
+		if len(s.lately) == 0 {
+			overdue = untimedOverdue
+		}
 		for _, t := range s.runningTasks() {
-			if len(t.attempts) != 1 || c.now-t.attempts[0].since <= s.typical+max(s.typical/2, slack) {
+			if len(t.attempts) != 1 || c.now-t.attempts[0].since <= overdue {
 				continue
 			}
 			if id := c.fastestIdle(t); id != "" {

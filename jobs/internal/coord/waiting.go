@@ -27,12 +27,18 @@ type hindrance struct {
 	since    time.Duration // there has been no worker
 }
 
+// starve has a task tried again later. It fails the job only on a fresh attempt, as the input
+// may well be back by any other time.
 func (c *Coordinator) starve(t *task, why string) {
 	trouble := t.trouble
 	if !trouble.starved {
 		trouble.starved, trouble.since = true, c.now
 	}
-	trouble.why, trouble.retryAt = why, c.retryAfter(trouble.since)
+	trouble.why, trouble.retryAt = why, min(c.retryAfter(trouble.since), trouble.since+c.job.Wait)
+	if c.now-trouble.since >= c.job.Wait {
+		c.hindrance = hindrance{starved: append(c.hindrance.starved, t)}
+		c.fail(Stranded(c.waitingFor()))
+	}
 }
 
 func (c *Coordinator) retryAfter(troubledSince time.Duration) time.Duration {
@@ -63,13 +69,8 @@ func (c *Coordinator) noteHindrance(before hindrance) {
 	}
 }
 
-// checkPatience fails a job that has waited as long as it may. A task that is being
-// tried again may well have its input by now.
 func (c *Coordinator) checkPatience() {
-	h := c.hindrance
-	if h.noWorker && c.now-h.since >= c.job.Wait || slices.ContainsFunc(h.starved, func(t *task) bool {
-		return t.waiting() && t.trouble.starved && c.now-t.trouble.since >= c.job.Wait
-	}) {
+	if h := c.hindrance; h.noWorker && c.now-h.since >= c.job.Wait {
 		c.fail(Stranded(c.waitingFor()))
 	}
 }

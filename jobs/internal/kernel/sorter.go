@@ -89,11 +89,13 @@ func (s *Sorter) Finish() {
 
 func (s *Sorter) sortArena() *Records {
 	if len(s.entries) > 1 {
-		s.spare = buffer.Grow(s.spare[:0], len(s.entries), cap(s.entries))
+		s.growSpare()
 		s.radix.sort(s.arena, s.entries, s.spare[:len(s.entries)])
 	}
 	return &Records{arena: s.arena, entries: s.entries}
 }
+
+func (s *Sorter) growSpare() { s.spare = buffer.Grow(s.spare[:0], len(s.entries), cap(s.entries)) }
 
 func (s *Sorter) spill() error {
 	err := s.runs.add(s.sortArena())

@@ -18,6 +18,9 @@ func KeyOf[T any](v T) Key {
 	return Key(hash[:])
 }
 
+// Of returns a key for one of the things that this one stands for.
+func (k Key) Of(numbers ...int) Key { return KeyOf(append(k[:], wire.Encode(numbers)...)) }
+
 // stageIdentity is what all the tasks of a stage depend on.
 type stageIdentity struct {
 	Version           int

@@ -31,7 +31,9 @@ type Counters map[string]int64
 // Add adds other counters, or with a sign of -1 takes them away.
 func (c Counters) Add(other Counters, sign int64) {
 	for name, n := range other {
-		c[name] += sign * n
+		if c[name] += sign * n; sign < 0 && c[name] == 0 {
+			delete(c, name)
+		}
 	}
 }
 
@@ -40,6 +42,8 @@ type Sum struct {
 	Digest       Digest   `cbor:"1,keyasint"`
 	ShuffleBytes int64    `cbor:"2,keyasint,omitempty"`
 	Counters     Counters `cbor:"3,keyasint,omitempty"`
+	// Foreign counts the tasks that ran on another release than the job's.
+	Foreign int `cbor:"4,keyasint,omitempty"`
 }
 
 // Clone returns a copy that shares nothing.
@@ -64,4 +68,6 @@ type Result struct {
 	Maker  peer.ID `cbor:"6,keyasint,omitempty"`
 	Local  bool    `cbor:"7,keyasint,omitempty"` // the input was on the maker's own disk
 	Cached bool    `cbor:"8,keyasint,omitempty"` // an earlier job made it
+	// Stamp is higher for a result that was accepted later.
+	Stamp uint64 `cbor:"9,keyasint,omitempty"`
 }

@@ -190,6 +190,7 @@ func (x *Exchange) Segments(ctx context.Context, stage, partition int, digest li
 				return nil, err
 			}
 			if segment.Size > 0 {
+				segment.Source.Toggle(i, o.Digest)
 				segments = append(segments, segment)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/shoalmr/shoal/blocks/buffer"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/lineage"
 )
 
 // Store holds one job's pieces on one worker.
@@ -115,6 +116,8 @@ type Segment struct {
 	offset   int
 	Size     int
 	checksum uint32
+	// Source is the same only for the same piece of the same output.
+	Source lineage.Digest
 }
 
 // segment looks a segment up in the piece's index, which stays with the piece
@@ -134,7 +137,7 @@ func (p *Piece) segment(i int, entries *[2 * kernel.IndexEntry]byte) (Segment, e
 	if start < 0 || start > end || end > p.size-indexSize {
 		return Segment{}, kernel.ErrDamaged
 	}
-	return Segment{p, indexSize + start, end - start, checksum}, nil
+	return Segment{piece: p, offset: indexSize + start, Size: end - start, checksum: checksum}, nil
 }
 
 func (p *Piece) read(into []byte, offset int) error {

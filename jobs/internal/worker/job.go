@@ -50,7 +50,10 @@ type Assignment struct {
 	Program *mr.Program
 	Site    Site
 	Keys    [][]lineage.Key // by stage and task; nil if the cache is not to be used
-	Timeout time.Duration   // for a task that gives no sign of life
+	Series  lineage.Key     // names the earlier jobs whose input may have been much the same
+	// Foreign is set if the job was submitted with another release of the engine.
+	Foreign bool
+	Timeout time.Duration // for a task that gives no sign of life
 }
 
 type taskID struct{ stage, task int }
@@ -70,10 +73,11 @@ type Job struct {
 	exchange *shuffle.Exchange
 	began    time.Time
 
-	ctx  context.Context
-	stop context.CancelCauseFunc
-	busy sync.WaitGroup
-	end  sync.Once
+	lasting context.Context // outlasts the job
+	ctx     context.Context
+	stop    context.CancelCauseFunc
+	busy    sync.WaitGroup
+	end     sync.Once
 
 	mu       sync.Mutex
 	epoch    Epoch
@@ -89,7 +93,7 @@ type Job struct {
 // Begin starts on a job, which lasts until ctx ends or it cannot go on. The caller must call End.
 func (w *Worker) Begin(ctx context.Context, a Assignment) *Job {
 	j := &Job{
-		Assignment: a, worker: w, share: w.slots.join(), store: shuffle.NewStore(w.dir, w.shuffled), began: time.Now(),
+		Assignment: a, worker: w, share: w.slots.join(), store: shuffle.NewStore(w.dir, w.shuffled), began: time.Now(), lasting: ctx,
 		attempts: map[taskID]*attempt{}, held: map[taskID]held{}, noted: map[taskID]lineage.Result{},
 	}
 	j.ctx, j.stop = context.WithCancelCause(ctx)
@@ -129,15 +133,15 @@ func (j *Job) enter() bool {
 	return true
 }
 
-// End stops the job's tasks, saves their results while ctx lasts, and frees all that it held.
-func (j *Job) End(ctx context.Context) {
+// End stops the job's tasks, saves their results, and frees all that it held.
+func (j *Job) End() {
 	j.end.Do(func() {
 		j.mu.Lock()
 		j.stop(fault.Errorf(fault.Unavailable, "the job has ended here"))
 		j.mu.Unlock()
 		j.busy.Wait()
 		j.exchange.Wait()
-		j.flush(ctx)
+		j.flush(j.lasting)
 		j.store.Close()
 		j.worker.slots.leave(j.share)
 	})

@@ -6,9 +6,12 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"slices"
 	"time"
 
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/wire"
+	"github.com/shoalmr/shoal/jobs/internal/cache"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -22,47 +25,64 @@ import (
 // so that a power cut does not cost them.
 const saveAfter = 10 * time.Second
 
-// A saved result, in the cache or in blocks, is its header's length and checksum, each
-// 32-bit little-endian, the header, and then the pieces.
+// Each output that is on its way into blocks has a block's buffer, so few are at once.
+const storesAtOnce, storeAgain = 2, 30 * time.Second
+
+// A saved result, in the cache or in blocks, is a framed header and then the pieces. A frame is
+// the version, the length and the checksum, each 32-bit little-endian, and then CBOR.
 const savedVersion = 1
 
 type header struct {
-	Version int
-	Result  lineage.Result
-	Sizes   []int
+	Result lineage.Result
+	Sizes  []int
 }
 
 func (h held) dump(w io.Writer) error {
-	encoded := wire.Encode(header{savedVersion, h.result, h.output.Sizes()})
-	if err := binary.Write(w, binary.LittleEndian, [2]uint32{uint32(len(encoded)), kernel.Checksum(encoded)}); err != nil {
-		return err
-	}
-	if _, err := w.Write(encoded); err != nil {
+	if err := writeFramed(w, header{h.result, h.output.Sizes()}); err != nil {
 		return err
 	}
 	return h.output.Dump(w)
 }
 
-func readHeader(from io.Reader) (h header, err error) {
-	var frame [2]uint32
-	var encoded bytes.Buffer
-	if err = binary.Read(from, binary.LittleEndian, &frame); err == nil {
-		_, err = io.CopyN(&encoded, from, int64(frame[0]))
+func writeFramed[T any](w io.Writer, v T) error {
+	encoded := wire.Encode(v)
+	err := binary.Write(w, binary.LittleEndian, [3]uint32{savedVersion, uint32(len(encoded)), kernel.Checksum(encoded)})
+	if err == nil {
+		_, err = w.Write(encoded)
 	}
-	if err != nil || kernel.Checksum(encoded.Bytes()) != frame[1] {
-		return h, cmp.Or(err, kernel.ErrDamaged)
-	}
-	if h, err = wire.Decode[header](encoded.Bytes()); err != nil {
-		return h, err
-	}
-	return h, wire.CheckVersion("a saved result", h.Version, savedVersion)
+	return err
 }
 
-// save needs the lock. A job that is larger than the cache keeps its first results,
+func readFramed[T any](from io.Reader) (v T, err error) {
+	var frame [3]uint32
+	var encoded bytes.Buffer
+	if err = cmp.Or(binary.Read(from, binary.LittleEndian, &frame), wire.CheckVersion("a saved result", int(frame[0]), savedVersion)); err == nil {
+		_, err = io.CopyN(&encoded, from, int64(frame[1]))
+	}
+	if err != nil || kernel.Checksum(encoded.Bytes()) != frame[2] {
+		return v, cmp.Or(err, kernel.ErrDamaged)
+	}
+	return wire.Decode[T](encoded.Bytes())
+}
+
+// fitsCache needs the lock. A job that is larger than the cache keeps its first results,
 // as its last would push them out before a second run came to them.
+func (j *Job) fitsCache(size int64) bool {
+	size = cache.Cost(size)
+	if j.Keys == nil || j.saved+size > j.worker.cache.Limit() {
+		return false
+	}
+	j.saved += size
+	return true
+}
+
+// save needs the lock. Parts are always kept, as they spare a second run all the rest.
 func (j *Job) save(h held) {
-	if j.saved += h.result.Sum.ShuffleBytes; j.Keys != nil && j.worker.cache.Limit() > 0 && (j.saved <= j.worker.cache.Limit() || h.result.File != nil) {
-		j.unsaved = append(j.unsaved, j.worker.cache.Put(j.Keys[h.result.Stage][h.result.Task], h.result.Sum.ShuffleBytes, h.dump))
+	if j.Foreign || slices.ContainsFunc(h.result.Lineage, func(s lineage.Sum) bool { return s.Foreign > 0 }) {
+		return // it would pass for the work of one release
+	}
+	if size := h.result.Sum.ShuffleBytes; j.fitsCache(size) || h.result.File != nil && j.Keys != nil {
+		j.unsaved = append(j.unsaved, j.worker.cache.Put(j.Keys[h.result.Stage][h.result.Task], size, h.dump))
 	}
 }
 
@@ -84,7 +104,7 @@ func (j *Job) cached(ctx context.Context) (results []lineage.Result) {
 			found := j.worker.cache.Has(key)
 			if found && j.Program.Plan.Stages[stage].Writes == plan.Files {
 				found = j.worker.cache.Read(ctx, key, func(from io.Reader) (err error) {
-					h, err = readHeader(from)
+					h, err = readFramed[header](from)
 					return err
 				}) == nil
 			}
@@ -105,7 +125,7 @@ func (a *attempt) load(ctx context.Context) (h held, err error) {
 	}
 	defer leave(true)
 	read := func(from io.Reader) error {
-		saved, err := readHeader(from)
+		saved, err := readFramed[header](from)
 		if err != nil {
 			return err
 		}
@@ -133,22 +153,38 @@ func (a *attempt) load(ctx context.Context) (h held, err error) {
 	return h, err
 }
 
-// storeAsBlocks says nothing if it fails, as the output is no worse off than before.
+// storeAsBlocks tries for as long as the output is wanted.
 func (j *Job) storeAsBlocks(h held) {
+	id := taskID{h.result.Stage, h.result.Task}
+	for wanted := true; wanted; {
+		file, err := j.upload(h)
+		j.mu.Lock()
+		if wanted = j.held[id].output.Digest == h.output.Digest; err == nil && wanted {
+			h.result.File = file
+			j.held[id], wanted = h, false
+			j.report(coord.Event{Kind: coord.Stored, Stage: id.stage, Task: id.task, Result: &h.result})
+		}
+		j.mu.Unlock()
+		if wanted {
+			select {
+			case <-time.After(storeAgain):
+			case <-j.ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (j *Job) upload(h held) (*names.File, error) {
+	if err := j.worker.storing.Acquire(j.ctx, 1); err != nil {
+		return nil, err
+	}
+	defer j.worker.storing.Release(1)
 	output, err := j.Site.CreateTemporary(j.ctx)
 	if err != nil {
-		return
+		return nil, err
 	}
 	err = cmp.Or(h.dump(output), output.Close())
 	file, failure := output.Wait()
-	if err != nil || failure != nil {
-		return
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	h.result.File = file
-	if id := (taskID{h.result.Stage, h.result.Task}); j.held[id].output.Digest == h.output.Digest {
-		j.held[id] = h
-	}
-	j.report(coord.Event{Kind: coord.Stored, Stage: h.result.Stage, Task: h.result.Task, Result: &h.result})
+	return file, cmp.Or(err, failure)
 }

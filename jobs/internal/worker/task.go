@@ -55,7 +55,7 @@ func (j *Job) start(o coord.Order, split format.Split) {
 			a.end(h, nil, err)
 		}
 		if time.Since(j.began) > saveAfter {
-			j.flush(j.ctx)
+			j.flush(j.lasting)
 		}
 	})
 }
@@ -106,6 +106,9 @@ func (a *attempt) run(ctx context.Context) (h held, log []string, err error) {
 	}
 	h.output, h.result.Lineage, h.result.Maker = a.shuffled, a.order.Lineage, a.job.Self
 	h.result.Sum = lineage.Sum{Digest: h.output.Digest, Counters: a.task.Counters}
+	if a.job.Foreign {
+		h.result.Sum.Foreign = 1
+	}
 	for _, size := range h.output.Sizes() {
 		h.result.Sum.ShuffleBytes += int64(size)
 	}
@@ -144,34 +147,37 @@ func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
 	}
 	defer func() { leave(returned) }()
 	if a.stage.Reads == plan.Partition {
-		if a.task.Sorted, err = a.sort(ctx, b.sorter); err != nil {
+		if a.task.Sorted, err = a.sort(ctx, b); err != nil {
 			b.sorter.Finish()
 			return true, err
 		}
 	}
-	ended := make(chan error, 1)
+	var failure error
+	ended := make(chan struct{})
 	go func() {
-		err := a.runCode(ctx, b)
-		b.sorter.Finish()
-		ended <- err
+		defer close(ended)
+		defer b.sorter.Finish()
+		failure = a.runCode(ctx, b)
 	}()
-	if returned, err = a.watch(ctx, ended); !returned {
-		go func() {
-			if <-ended; a.output != nil {
-				_, _ = a.output.Wait() // only so that it lets go of what it has
-			}
-		}()
+	if a.watch(ctx, ended) {
+		return true, cmp.Or(context.Cause(ctx), failure)
 	}
-	return returned, err
+	go func() {
+		if <-ended; a.output != nil {
+			_, _ = a.output.Wait() // only so that it lets go of what it has
+		}
+	}()
+	return false, context.Cause(ctx)
 }
 
-func (a *attempt) watch(ctx context.Context, ended <-chan error) (returned bool, err error) {
+// watch reports whether the code has returned.
+func (a *attempt) watch(ctx context.Context, ended <-chan struct{}) bool {
 	checks := time.NewTicker(max(a.job.Timeout/checksPerTimeout, time.Millisecond))
 	defer checks.Stop()
 	for silent := 0; ctx.Err() == nil; {
 		select {
-		case err := <-ended:
-			return true, err
+		case <-ended:
+			return true
 		case <-ctx.Done():
 		case <-checks.C:
 			if silent++; !a.task.Watch.Ask() {
@@ -184,10 +190,10 @@ func (a *attempt) watch(ctx context.Context, ended <-chan error) (returned bool,
 	a.task.Watch.Ask() // so that the code looks up at its next record
 	select {
 	case <-ended:
-		returned = true
+		return true
 	case <-time.After(stopGrace):
+		return false
 	}
-	return returned, context.Cause(ctx)
 }
 
 func (a *attempt) runCode(ctx context.Context, b *buffers) error {
@@ -232,18 +238,4 @@ func (a *attempt) open(e format.Extent) (io.ReadCloser, error) {
 	}
 	a.inputs = append(a.inputs, input)
 	return input, nil
-}
-
-func (a *attempt) sort(ctx context.Context, sorter *kernel.Sorter) (*kernel.Records, error) {
-	var size int64
-	for _, segment := range a.partition {
-		size += int64(segment.Size)
-	}
-	sorter.Start(ctx, size, func() (kernel.Spill, error) { return shuffle.NewScratchFile(a.job.worker.dir) })
-	for _, segment := range a.partition {
-		if err := cmp.Or(ctx.Err(), sorter.Add(segment.Size, segment.Read)); err != nil {
-			return nil, err
-		}
-	}
-	return sorter.Sorted()
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/shoalmr/shoal/jobs/internal/cache"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
@@ -30,6 +32,7 @@ type Worker struct {
 	slots    slots
 	shuffled *shuffle.Memory
 	cache    *cache.Cache
+	storing  *semaphore.Weighted
 	load     func(change int)
 
 	mu    sync.Mutex
@@ -41,7 +44,7 @@ type Worker struct {
 type buffers struct {
 	partitioner kernel.Partitioner
 	sorter      *kernel.Sorter
-	piece       []byte // on its way to disk
+	piece       []byte // on its way to or from the disk
 }
 
 // Config is what a worker has to work with.
@@ -58,7 +61,7 @@ func New(config Config) *Worker {
 	busy := int64(Slots(config.Slots, config.Memory))
 	sortRoom := min(max(config.Memory/4/max(busy, 1), leastSortRoom), mostSortRoom)
 	w := &Worker{
-		dir: config.Dir, sortRoom: int(sortRoom), cache: config.Cache, load: config.Load,
+		dir: config.Dir, sortRoom: int(sortRoom), cache: config.Cache, load: config.Load, storing: semaphore.NewWeighted(storesAtOnce),
 		shuffled: shuffle.NewMemory(config.Memory - busy*(slotFixed+sortRoom)),
 	}
 	w.slots.free, w.slots.idle = int(busy), w.dropBuffers

@@ -1,0 +1,74 @@
+package lineage
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/jobs/builtin"
+	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+// input has a block for each letter.
+func input(file, letters string) (splits []format.Split) {
+	for i := range letters {
+		splits = append(splits, format.Split{{File: file, Offset: int64(i), Blocks: []block.Ref{block.RefOf([]byte{letters[i]})}}})
+	}
+	return splits
+}
+
+type job struct {
+	name, pattern string
+	reducers      int
+	splits        []format.Split
+	version       int
+}
+
+func (j job) keys(t *testing.T) [][]Key {
+	code := plan.Code{Builtin: j.name}
+	if j.pattern != "" {
+		code.Params = map[string]string{"pattern": j.pattern}
+	}
+	program, err := builtin.Compile(code, plan.Shape{Splits: len(j.splits), Bytes: int64(len(j.splits)) << 23, Reducers: j.reducers})
+	require.NoError(t, err)
+	program.Plan.Version += j.version
+	return Keys(program.Plan, j.splits, 3)
+}
+
+func TestTasksShareAKeyOnlyIfTheyDoTheSameWork(t *testing.T) {
+	text := input("/a", "abcde")
+	count, grep := job{name: "wordcount", splits: text}, job{name: "grep", pattern: "x", splits: text}
+	for name, c := range map[string]struct {
+		first, second job
+		shared        int
+	}{
+		"the same, renamed":        {count, job{name: "wordcount", splits: input("/b", "abcde")}, 5 + 4},
+		"a block added":            {count, job{name: "wordcount", splits: input("/a", "abXcde")}, 5},
+		"a block in front":         {count, job{name: "wordcount", splits: input("/a", "Xabcde")}, 4},
+		"blocks in another order":  {count, job{name: "wordcount", splits: input("/a", "acbde")}, 5},
+		"read as compressed":       {count, job{name: "wordcount", splits: input("/a.gz", "abcde")}, 0},
+		"other reducers":           {count, job{name: "wordcount", reducers: 3, splits: text}, 0},
+		"another plan version":     {count, job{name: "wordcount", splits: text, version: 1}, 0},
+		"other code":               {count, grep, 0},
+		"another parameter":        {grep, job{name: "grep", pattern: "y", splits: text}, 0},
+		"maps that use position":   {job{name: "grep", pattern: "x", reducers: 2, splits: text}, job{name: "grep", pattern: "x", reducers: 2, splits: input("/a", "abcdeX")}, 0},
+		"maps that use all bounds": {job{name: "sort", splits: text}, job{name: "sort", splits: input("/a", "abcdX")}, 4},
+	} {
+		known, shared := map[Key]bool{}, 0
+		for _, keys := range c.first.keys(t) {
+			for _, key := range keys {
+				known[key] = true
+			}
+		}
+		for _, keys := range c.second.keys(t) {
+			for _, key := range keys {
+				if known[key] {
+					shared++
+				}
+			}
+		}
+		require.Equal(t, c.shared, shared, name)
+	}
+}
