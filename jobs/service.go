@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -16,6 +17,9 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/cache"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 )
+
+// warmTime is how long a peer keeps a job's memory for the next.
+const warmTime = 12 * time.Second
 
 // Config is what a peer gives to jobs.
 type Config struct {
@@ -69,7 +73,7 @@ func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error
 	}
 	s := &Service{
 		node: node, files: files, compiler: config.Engine.Compile, release: config.Engine.Release,
-		worker:  worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, Cache: results, Load: node.AddLoad}),
+		worker:  worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, KeepFor: warmTime, Cache: results, Load: node.AddLoad}),
 		changed: make(chan struct{}), runs: map[string]*run{}, shares: map[string]*worker.Job{}, minders: map[string]*minder{},
 	}
 	if s.compiler == nil {

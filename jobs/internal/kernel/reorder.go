@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
-	"slices"
 	"sort"
 )
 
@@ -53,16 +52,19 @@ func (s *Sorter) SortedAgain(order []byte, shared []Shared) (*Records, error) {
 
 // translate appends the entries of an earlier order that are shared, as they lie now.
 func translate(dst []entry, order []byte, shared []Shared) []entry {
-	for len(order) > 4 {
+	for len(order) > 4 && len(shared) > 0 {
 		key := int(binary.LittleEndian.Uint32(order))
 		size, n := binary.Uvarint(order[4:])
 		if n <= 0 {
 			break
 		}
 		order = order[4+n:]
-		i, _ := slices.BinarySearchFunc(shared, key, func(s Shared, key int) int { return s.Was + s.Size - 1 - key })
-		if i < len(shared) && key >= shared[i].Was {
-			now := uint32(key - shared[i].Was + shared[i].Now)
+		i := 0 // the last stretch that starts no later, found with no branch to mispredict
+		for n := len(shared); n > 1; n -= n / 2 {
+			i += n / 2 &^ ((key - shared[i+n/2].Was) >> 63)
+		}
+		if within := key - shared[i].Was; uint(within) < uint(shared[i].Size) {
+			now := uint32(shared[i].Now + within)
 			dst = append(dst, entry{key: now, end: now + uint32(size)})
 		}
 	}

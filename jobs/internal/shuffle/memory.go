@@ -1,6 +1,7 @@
 package shuffle
 
 import (
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -20,26 +21,42 @@ const (
 type Memory struct {
 	chunkSize int
 	room      *semaphore.Weighted
-	chunks    sync.Pool
+
+	mu    sync.Mutex
+	spare []*[]byte
 }
 
 // NewMemory returns room for the given number of bytes.
 func NewMemory(size int64) *Memory {
 	chunkSize := min(max(size/16, leastChunk), mostChunk)
-	m := &Memory{chunkSize: int(chunkSize), room: semaphore.NewWeighted(max(size/chunkSize, 0))}
-	m.chunks.New = func() any { return new(buffer.Reserve[byte](m.chunkSize)[:m.chunkSize]) }
-	return m
+	return &Memory{chunkSize: int(chunkSize), room: semaphore.NewWeighted(max(size/chunkSize, 0))}
 }
 
 // take returns nil if there is no room.
-func (m *Memory) take() *[]byte {
+func (m *Memory) take() (chunk *[]byte) {
 	if !m.room.TryAcquire(1) {
 		return nil
 	}
-	return m.chunks.Get().(*[]byte)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.spare) == 0 {
+		return new(buffer.Reserve[byte](m.chunkSize)[:m.chunkSize])
+	}
+	chunk = m.spare[0]
+	m.spare = slices.Delete(m.spare, 0, 1)
+	return chunk
 }
 
 func (m *Memory) give(chunk *[]byte) {
-	m.chunks.Put(chunk)
+	m.mu.Lock()
+	m.spare = append(m.spare, chunk)
+	m.mu.Unlock()
 	m.room.Release(1)
+}
+
+// Trim lets go of the chunks that are not in use.
+func (m *Memory) Trim() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spare = nil
 }

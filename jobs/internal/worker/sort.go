@@ -15,6 +15,9 @@ import (
 // of a partition's records is cached too, unless it is too small for that to pay.
 const leastOrdered, leastOrderedSegment = 256 << 10, 1 << 10
 
+// An order is saved again once more than one part in staleOrder has changed.
+const staleOrder = 16
+
 // orderHeader comes before the order of a partition's records.
 type orderHeader struct {
 	Segments []segmentName
@@ -43,12 +46,17 @@ func (a *attempt) sort(ctx context.Context, b *buffers) (records *kernel.Records
 		return b.sorter.Sorted()
 	}
 	key := j.Series.Of(a.order.Stage, a.order.Task, a.stage.Tasks)
-	if shared := a.recallOrder(ctx, key, names, b); shared != nil {
+	shared := a.recallOrder(ctx, key, names, b)
+	if shared != nil {
 		records, err = b.sorter.SortedAgain(b.piece, shared)
 	} else {
 		records, err = b.sorter.Sorted()
 	}
-	if err == nil {
+	changed := size
+	for _, stretch := range shared {
+		changed -= stretch.Size
+	}
+	if err == nil && changed > size/staleOrder {
 		a.saveOrder(ctx, key, names, b)
 	}
 	return records, err

@@ -4,6 +4,7 @@ package worker
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -29,6 +30,7 @@ func Slots(wanted int, memory int64) int { return min(wanted, max(int(memory/lea
 type Worker struct {
 	dir      string
 	sortRoom int
+	keepFor  time.Duration
 	slots    slots
 	shuffled *shuffle.Memory
 	cache    *cache.Cache
@@ -37,7 +39,7 @@ type Worker struct {
 
 	mu    sync.Mutex
 	spare []*buffers
-	idle  sync.Pool // where spare buffers go between jobs, for the collector to take
+	trim  *time.Timer
 }
 
 // buffers is what a task works in while it has a slot.
@@ -49,11 +51,12 @@ type buffers struct {
 
 // Config is what a worker has to work with.
 type Config struct {
-	Dir    string // for spills
-	Slots  int
-	Memory int64
-	Cache  *cache.Cache
-	Load   func(change int) // is told when a task takes or leaves a slot
+	Dir     string // for spills
+	Slots   int
+	Memory  int64
+	KeepFor time.Duration // after a job, its memory waits for the next
+	Cache   *cache.Cache
+	Load    func(change int) // is told when a task takes or leaves a slot
 }
 
 // New returns a worker with no jobs.
@@ -61,10 +64,10 @@ func New(config Config) *Worker {
 	busy := int64(Slots(config.Slots, config.Memory))
 	sortRoom := min(max(config.Memory/4/max(busy, 1), leastSortRoom), mostSortRoom)
 	w := &Worker{
-		dir: config.Dir, sortRoom: int(sortRoom), cache: config.Cache, load: config.Load, storing: semaphore.NewWeighted(storesAtOnce),
+		dir: config.Dir, sortRoom: int(sortRoom), keepFor: config.KeepFor, cache: config.Cache, load: config.Load, storing: semaphore.NewWeighted(storesAtOnce),
 		shuffled: shuffle.NewMemory(config.Memory - busy*(slotFixed+sortRoom)),
 	}
-	w.slots.free, w.slots.idle = int(busy), w.dropBuffers
+	w.slots.free, w.slots.idle = int(busy), w.trimSoon
 	return w
 }
 
@@ -91,9 +94,6 @@ func (w *Worker) takeBuffers() *buffers {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.spare) == 0 {
-		if b, ok := w.idle.Get().(*buffers); ok {
-			return b
-		}
 		return &buffers{sorter: kernel.NewSorter(w.sortRoom)}
 	}
 	b := w.spare[len(w.spare)-1]
@@ -101,11 +101,16 @@ func (w *Worker) takeBuffers() *buffers {
 	return b
 }
 
-func (w *Worker) dropBuffers() {
+func (w *Worker) trimSoon() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, b := range w.spare {
-		w.idle.Put(b)
+	if w.trim != nil {
+		w.trim.Stop()
 	}
-	w.spare = nil
+	w.trim = time.AfterFunc(w.keepFor, func() {
+		w.shuffled.Trim()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.spare = nil
+	})
 }
