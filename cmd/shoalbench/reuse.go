@@ -67,8 +67,13 @@ func timeReuse(ctx context.Context, r *gaugedRun) error {
 	}, r.slotsFlag())
 }
 
-func (r *gaugedRun) timeCount(ctx context.Context, c *cluster, g *gauge, output string, want content) (finished, error) {
-	job, err := c.timeCommand(ctx, output)
+func (r *gaugedRun) timeCount(ctx context.Context, c *cluster, g *gauge, output string, want content) (job finished, err error) {
+	if err = c.awaitRest(ctx); err == nil {
+		_, err = r.timeFairly(ctx, nil, inputSize, func() (err error) {
+			job, err = c.timeCommand(ctx, output)
+			return err
+		})
+	}
 	if err != nil {
 		return job, err
 	}

@@ -83,7 +83,7 @@ func (c *Coordinator) delayOf(t *task, idle *worker) (delay time.Duration, worth
 	}
 	fetching := time.Duration(c.split(t).Bytes) * (time.Second / linkRate)
 	handicap := max(idle.loads[s.index].took-2*s.typical, 0)
-	return delay, delay > handicap && (rounds >= remoteCost || delay > shortTask+fetching)
+	return delay, delay > handicap && (rounds >= remoteCost || delay > max(shortTask, s.typical/2)+fetching)
 }
 
 // backUp gives idle workers a second attempt at tasks that are long overdue.
