@@ -269,7 +269,7 @@ func TestWorkOfTwoReleasesIsNotReusedByEither(t *testing.T) {
 func TestMapsAreLocalAndReducesEven(t *testing.T) {
 	simulateJobs(t, *workers, func(w *workshop, p []*simnet.Peer) {
 		const each = 5
-		status := w.run(p[0], job("count", each**workers+3), w.input(p[0], 600**workers))
+		status := w.run(p[0], job("count", each**workers+3), w.input(p[0], 400**workers))
 		most := slices.MaxFunc(status.Workers, func(a, b jobs.Worker) int { return a.Reduces - b.Reduces })
 		local, share := float64(status.Maps.Local)/float64(status.Maps.Total), float64(most.Reduces*len(p))/float64(status.Parts)
 		t.Logf("%d peers: %.1f%% of %d maps are local, and the busiest has %.2f times its share of the reduces", len(p), 100*local, status.Maps.Total, share)

@@ -1,7 +1,7 @@
 package member
 
 import (
-	"bytes"
+	"slices"
 
 	kbucket "github.com/libp2p/go-libp2p-kbucket"
 	"github.com/libp2p/go-libp2p/core/peer"
@@ -9,7 +9,7 @@ import (
 
 const keyCandidates = 64
 
-// BalancedKey returns the one of several random keys that lies farthest from
+// BalancedKey returns the one of several random keys that is least crowded by
 // the taken IDs, so that peers get even shares of the key space. With nothing
 // taken, the key is simply random.
 func BalancedKey(taken []peer.ID) Key {
@@ -21,23 +21,24 @@ func BalancedKey(taken []peer.ID) Key {
 	for i, id := range taken {
 		positions[i] = kbucket.ConvertPeerID(id)
 	}
-	widest := clearance(best.ID, positions)
+	least := crowding(best.ID, positions)
 	for range keyCandidates - 1 {
 		key := NewKey()
-		if room := clearance(key.ID, positions); bytes.Compare(room, widest) > 0 {
-			best, widest = key, room
+		if crowd := crowding(key.ID, positions); slices.Compare(crowd, least) < 0 {
+			best, least = key, crowd
 		}
 	}
 	return best
 }
 
-// clearance returns the distance from id to the nearest of the positions.
-func clearance(id peer.ID, positions []kbucket.ID) (least kbucket.ID) {
-	own := kbucket.ConvertPeerID(id)
-	for _, position := range positions {
-		if distance := kbucket.Xor(own, position); least == nil || bytes.Compare(distance, least) < 0 {
-			least = distance
-		}
+// crowding returns how many leading bits id shares with each position, the most first. A
+// block has several holders, so the second and third nearest count as well as the first.
+func crowding(id peer.ID, positions []kbucket.ID) []int {
+	own, shared := kbucket.ConvertPeerID(id), make([]int, len(positions))
+	for i, position := range positions {
+		shared[i] = kbucket.CommonPrefixLen(own, position)
 	}
-	return least
+	slices.Sort(shared)
+	slices.Reverse(shared)
+	return shared
 }
