@@ -47,7 +47,7 @@ func (t *totals) reach(stages []*stage) {
 // Progress returns how far the job has come. A task counts once, by the result
 // that was accepted last, even while it is being done again.
 func (c *Coordinator) Progress() Progress {
-	p := Progress{Rerun: c.totals.rerun, Counters: lineage.Counters{}, Waiting: c.waitingFor()}
+	p := Progress{Rerun: c.totals.rerun, Counters: lineage.Counters{}, Waiting: c.hindrance.text}
 	for _, s := range c.stages {
 		// Later stages know the sum of this one, even if its workers are gone.
 		sum, done, blocks, cached := s.tally, s.counted, s.blocks.counted, s.blocks.cached

@@ -20,6 +20,7 @@ func (s Stranded) Error() string { return string(s) }
 
 // hindrance is what a job is waiting for.
 type hindrance struct {
+	text     string
 	starved  []*task
 	noWorker bool
 	zone     string // in which there is none
@@ -64,8 +65,8 @@ func (c *Coordinator) noteHindrance(before hindrance) {
 	if h.lastLoss, h.since = before.lastLoss, before.since; !before.noWorker {
 		h.since = c.now
 	}
-	if h.noWorker && !before.noWorker || len(h.starved) > 0 && len(before.starved) == 0 {
-		c.logf("waiting up to %s, as %s", c.job.Wait, c.waitingFor())
+	if h.text = c.waitingFor(); h.noWorker && !before.noWorker || len(h.starved) > 0 && len(before.starved) == 0 {
+		c.logf("waiting up to %s, as %s", c.job.Wait, h.text)
 	}
 }
 
