@@ -27,6 +27,7 @@ type run struct {
 	stop    context.CancelCauseFunc
 	// announced is closed once the ledger has the term, and ended once that is over.
 	announced, ended chan struct{}
+	commits          uint16
 	unrecorded       bool // announcing it failed
 
 	mu    sync.Mutex
@@ -111,11 +112,11 @@ func (s *Service) runOf(id string) *run {
 
 func (r *run) drive(job submission) error {
 	s, before := r.service, r.snapshot().Status
-	if r.snapshot().Committing {
+	if r.commits = r.snapshot().Commits; r.commits > 0 {
 		if committed, err := s.files.OutputCommitted(job.Change.Write); committed || err != nil {
 			return err
 		}
-		r.update(func(m *summary) { m.Committing = false })
+		r.update(func(m *summary) { m.Commits = 0 })
 	}
 	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
 	if job.Plan.Deterministic && !job.Spec.NoCache {

@@ -41,7 +41,8 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 	}
 	if !job.Plan.Deterministic { // no other run would have this one's counters
 		final := r.snapshot()
-		if final.Committing = true; s.publish(ctx, final) != nil {
+		r.commits++
+		if final.Commits = r.commits; s.publish(ctx, final) != nil {
 			return nil, errRetry
 		}
 	}

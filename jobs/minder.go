@@ -30,11 +30,12 @@ func (s *Service) wallClock() time.Time { return s.node.Now().Round(0) }
 
 // minder is one member's watch on a running job.
 type minder struct {
-	service *Service
-	id      string
-	contact time.Time // when the job was last known to be running
-	lost    time.Time // since when its coordinator has been missed
-	woken   bool      // by a summary, since it last looked; under the service's lock
+	service   *Service
+	id        string
+	contact   time.Time // when the job was last known to be running
+	lost      time.Time // since when its coordinator has been missed
+	takeovers int       // by this peer
+	woken     bool      // by a summary, since it last looked; under the service's lock
 
 	mu   sync.Mutex
 	seen summary // the latest that a coordinator has said
@@ -151,7 +152,7 @@ func (m *minder) remember(state summary) {
 func (m *minder) latest(job summary) summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.seen.Epoch == job.Epoch && !job.Committing && m.seen.Status.State == Running {
+	if m.seen.Epoch == job.Epoch && job.Commits == 0 && m.seen.Status.State == Running {
 		return m.seen
 	}
 	return job
@@ -178,7 +179,7 @@ func (m *minder) due(turn int) bool {
 	case m.stale() && s.node.CutOff():
 		wait += staleAfter
 	case down > 1 && s.node.CutOff():
-		wait += settleTime
+		wait += settleTime << min(m.takeovers, 10) // so that two halves cannot trade the job for ever
 	}
 	return time.Since(m.lost) >= wait
 }
@@ -197,7 +198,8 @@ func (m *minder) considerTakeover(job summary, turn int) {
 		return
 	}
 	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && now.Status.State == Running {
-		s.takeOver(m.latest(job), max(epoch, job.Epoch.Number)+1)
+		m.takeovers++
+		s.takeOver(m.latest(now), max(epoch, job.Epoch.Number)+1)
 	}
 	m.lost = time.Time{}
 }

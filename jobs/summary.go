@@ -28,8 +28,9 @@ type summary struct {
 	// Submission has the job itself, and Change is the ID of its output's draft.
 	Submission *names.File
 	Change     block.WriteID
-	// Committing marks a running job whose status is that of the output that it is about to name.
-	Committing bool
+	// Commits counts a running job's tries at naming an output. If there are any, the
+	// status is that of the last.
+	Commits uint16
 	// Parts lists the files of an unnamed output.
 	Parts *names.File
 	// Doubtful marks a failure that a coordinator met while it was cut off. The job
@@ -89,12 +90,9 @@ func (s *Service) news() <-chan struct{} {
 
 // publish works even when ctx has ended, as that is when a cancelled job's end is recorded.
 func (s *Service) publish(ctx context.Context, m summary) error {
-	record := ledger.Record{Kind: ledger.Jobs, Subject: m.Status.ID, Revision: uint64(m.Epoch.Number)<<3 | uint64(m.weight())<<1, Body: wire.Encode(m)}
-	if m.Committing {
-		record.Revision++
-	}
+	record := ledger.Record{Kind: ledger.Jobs, Subject: m.Status.ID, Revision: uint64(m.Epoch.Number)<<18 | uint64(m.weight())<<16 | uint64(m.Commits), Body: wire.Encode(m)}
 	if m.over() {
-		record.Revision |= uint64(m.weight()) << 40
+		record.Revision |= uint64(m.weight()) << 50
 	}
 	_, err := s.node.Publish(context.WithoutCancel(ctx), []ledger.Record{s.node.Sign(record)}, []string{topic}, nil)
 	return err

@@ -15,6 +15,7 @@ func (s *Service) takeOver(job summary, epoch uint32) {
 	if job.Epoch.Coordinator == s.node.ID() {
 		text = view.Label(s.node.ID()) + " takes the job up again"
 	}
+	job.Status.State, job.Status.Error, job.Doubtful = Running, "", false
 	job.Log, job.Status.Takeovers = job.Log.with(s.node.Now(), text), job.Status.Takeovers+1
 	if r := s.startRun(job, epoch, (*run).recall); r != nil {
 		s.node.Log().Info("taking a job over", "job", r.id, "from", view.Label(job.Epoch.Coordinator))

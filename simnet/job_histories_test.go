@@ -163,6 +163,20 @@ func TestJ5TwoHalvesWithOneMemberBetweenThemStartNoDuel(t *testing.T) {
 	}
 }
 
+func TestJ5HalvesJoinedByOneLinkDoNotTradeAJobForEver(t *testing.T) {
+	simulateJobs(t, 4, func(w *workshop, p []*simnet.Peer) {
+		w.putWith(p[0], "/in", numbered(1000), blocks.Options{Copies: 1, BlockSize: 10 * lineBytes})
+		spec := job("count", 1)
+		spec.WaitSeconds = new(30.0)
+		status := w.submit(p[0], spec)
+		a, others := w.roles(status)
+		w.Cut(a.Host, others[1].Host)
+		w.Cut(a.Host, others[2].Host)
+		w.Cut(others[0].Host, others[2].Host)
+		require.Less(t, w.end(others[0], status.ID).Takeovers, 20)
+	})
+}
+
 func TestJ6BothSidesOfAPartitionFinish(t *testing.T) {
 	for name, outputs := range map[string]int{"count": 1, "scatter": 2} {
 		t.Run(name, func(t *testing.T) {

@@ -266,6 +266,15 @@ func TestWorkOfTwoReleasesIsNotReusedByEither(t *testing.T) {
 	})
 }
 
+func TestAPeerOfAnotherReleaseOffersNoResults(t *testing.T) {
+	simulateJobs(t, 1, func(w *workshop, p []*simnet.Peer) {
+		input, spec := w.input(p[0], 100), job("count", 1)
+		spec.Force, w.build = true, "new"
+		w.run(p[0], spec, input)
+		require.Zero(t, w.run(w.Grow(1, oneSlot)[0], spec, input).Maps.Cached)
+	})
+}
+
 func TestMapsAreLocalAndReducesEven(t *testing.T) {
 	simulateJobs(t, *workers, func(w *workshop, p []*simnet.Peer) {
 		const each = 5

@@ -49,7 +49,7 @@ func (a *app) reportEnd(status jobs.Status) error {
 }
 
 func (r *runRequest) reportEnd(status jobs.Status) error {
-	if status.State == jobs.Done && r.spec.Output != "" {
+	if status.State == jobs.Done && r.spec.Output != "" && status.Copies > 0 {
 		noteCopies(blocks.Copies{Made: status.Copies, Wanted: cmp.Or(r.spec.Copies, place.DefaultCopies)})
 	}
 	return r.app.reportEnd(status)

@@ -97,7 +97,7 @@ func (c *Coordinator) backUp() {
 			overdue = untimedOverdue
 		}
 		for _, t := range s.runningTasks() {
-			if len(t.attempts) != 1 || c.now-t.attempts[0].since <= overdue {
+			if len(t.attempts) != 1 || c.now-t.attempts[0].since <= overdue || t.trouble != nil && t.trouble.retryAt > c.now {
 				continue
 			}
 			if id := c.fastestIdle(t); id != "" {

@@ -36,7 +36,9 @@ func (c *Coordinator) starve(t *task, why string) {
 		trouble.starved, trouble.since = true, c.now
 	}
 	trouble.why, trouble.retryAt = why, min(c.retryAfter(trouble.since), trouble.since+c.job.Wait)
-	if c.now-trouble.since >= c.job.Wait {
+	if len(t.attempts) > 0 {
+		trouble.starved, trouble.retryAt = false, c.now+mostRetry // a backup's want holds nothing up
+	} else if c.now-trouble.since >= c.job.Wait {
 		c.hindrance = hindrance{starved: append(c.hindrance.starved, t)}
 		c.fail(Stranded(c.waitingFor()))
 	}

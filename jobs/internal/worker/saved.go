@@ -98,6 +98,9 @@ func (j *Job) flush(ctx context.Context) {
 
 // cached lists the job's tasks whose results are in the cache, with the results of parts.
 func (j *Job) cached(ctx context.Context) (results []lineage.Result) {
+	if j.Foreign {
+		return nil // they are of this release, and would pass for the job's
+	}
 	for stage, keys := range j.Keys {
 		for task, key := range keys {
 			var h header
