@@ -84,8 +84,6 @@ func (s *Service) startRun(state summary, epoch uint32, submitted func(*run) (su
 		s.mu.Unlock()
 		if close(r.ended); freed {
 			s.files.Abandon(s.ctx, holdOf(r.id))
-		} else if known, _ := s.summaryOf(r.id); known.Doubtful && known.Epoch.Compare(r.epoch) > 0 && !r.slept() {
-			s.takeOver(r.snapshot(), known.Epoch.Number+1) // the peer that gave up could not know that the job goes on
 		}
 	})
 	return r

@@ -56,7 +56,7 @@ func (m *minder) mind() {
 	s := m.service
 	for {
 		news := s.news()
-		if job, found := s.summaryOf(m.id); s.ctx.Err() == nil && (!found || job.Status.State == Running || s.runOf(m.id) != nil) {
+		if job, found := s.summaryOf(m.id); s.ctx.Err() == nil && (!found || job.Status.State == Running || m.contests(job) || s.runOf(m.id) != nil) {
 			m.look(job, found, news)
 			continue
 		}
@@ -70,6 +70,14 @@ func (m *minder) mind() {
 			return
 		}
 	}
+}
+
+// contests reports whether a peer that was cut off has given up on a job that this one
+// has just seen going on under another coordinator.
+func (m *minder) contests(job summary) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return job.Doubtful && !m.stale() && m.seen.Status.State == Running && m.seen.Epoch != job.Epoch && job.Epoch.Coordinator != m.service.node.ID()
 }
 
 // look does what is due, and returns when there may be more.
@@ -152,7 +160,7 @@ func (m *minder) remember(state summary) {
 func (m *minder) latest(job summary) summary {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.seen.Epoch == job.Epoch && job.Commits == 0 && m.seen.Status.State == Running {
+	if (m.seen.Epoch == job.Epoch && job.Commits == 0 || job.Doubtful) && m.seen.Status.State == Running {
 		return m.seen
 	}
 	return job
@@ -186,7 +194,7 @@ func (m *minder) due(turn int) bool {
 
 func (m *minder) considerTakeover(job summary, turn int) {
 	s := m.service
-	if m.unsure() && time.Since(m.lost) >= max(job.Limits.Wait, settleTime) {
+	if m.unsure() && !job.Doubtful && time.Since(m.lost) >= max(job.Limits.Wait, settleTime) {
 		job.Epoch = worker.Epoch{Number: job.Epoch.Number + 1, Coordinator: s.node.ID()}
 		_, _ = s.finish(s.ctx, job, errAlone, true) // else it tries again
 	}
@@ -197,7 +205,7 @@ func (m *minder) considerTakeover(job summary, turn int) {
 	if !deserted || s.node.Refresh(s.ctx, topic) != nil || !m.due(turn) { // asking shows who is really there
 		return
 	}
-	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && now.Status.State == Running {
+	if now, _ := s.summaryOf(m.id); now.Epoch == job.Epoch && !now.over() {
 		m.takeovers++
 		s.takeOver(m.latest(now), max(epoch, job.Epoch.Number)+1)
 	}

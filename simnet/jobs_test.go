@@ -163,13 +163,21 @@ func TestInputOutOfReachIsWaitedFor(t *testing.T) {
 func TestAMinorityThatGivesUpDoesNotEndTheJob(t *testing.T) {
 	simulateJobs(t, 7, func(w *workshop, p []*simnet.Peer) {
 		input, spec := w.input(p[0], 1000), job("count", 3)
-		spec.Params["each"], spec.WaitSeconds = "2s", new(5.0)
-		status := w.midway(p[0], w.submit(p[0], spec).ID, 0.05)
+		spec.WaitSeconds = new(5.0)
+		status := w.submit(p[0], spec)
 		coordinator, others := w.roles(status)
+		w.before(func(s step) error { // the minority gets through what it has long before the rest
+			if s.peer != others[0] {
+				time.Sleep(2 * time.Second)
+			}
+			return nil
+		})
+		time.Sleep(3 * time.Second)
 		w.Split(others[0])
 		require.Equal(t, jobs.Failed, w.end(others[0], status.ID).State)
+		w.midway(coordinator, status.ID, 0)
 		w.Heal()
-		w.done(coordinator, status.ID, spec, input)
+		require.Positive(t, w.done(coordinator, status.ID, spec, input).Takeovers)
 		w.done(others[0], status.ID, spec, input)
 	})
 }
