@@ -93,7 +93,7 @@ func (s *Service) forsaken(ctx context.Context, w store.Write) bool {
 		return false
 	}
 	lease, known := s.leases(w.ID)
-	if known && !lease.Going {
+	if known && !lease.Going || !known && idle < lease.Linger {
 		return idle >= lease.Linger
 	}
 	going, err := known, error(nil)

@@ -15,7 +15,7 @@ import (
 // Lease says how long holds last that no one peer owns, such as a job's.
 type Lease struct {
 	Going  bool
-	Linger time.Duration // once it is not going
+	Linger time.Duration // the least that they are kept unused, even if the write is not known
 }
 
 // SetLeases names who answers for a write before its owner is asked. Call it before Start.

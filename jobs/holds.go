@@ -18,6 +18,10 @@ import (
 // lingerTime is how long a job's blocks are kept after its end, if they may still be wanted.
 const lingerTime = 24 * time.Hour
 
+// submitTime is how long the holds of a job that is not on record are left alone. Ending them
+// bars the job from a peer for good, and its submitter may be trying another coordinator.
+const submitTime = 2 * time.Minute
+
 // holdMark follows a job's ID in that of its holds.
 const holdMark = "/job/holds"
 
@@ -37,7 +41,7 @@ func (s *Service) lease(hold block.WriteID) (_ blocks.Lease, known bool) {
 	job, found := s.summaryOf(id)
 	switch {
 	case !found:
-		return blocks.Lease{Going: true}, s.runOf(id) != nil
+		return blocks.Lease{Going: true, Linger: submitTime}, s.runOf(id) != nil || s.shareOf(id) != nil
 	case job.lingers():
 		return blocks.Lease{Linger: lingerTime}, true
 	}

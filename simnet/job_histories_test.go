@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/node/home"
 	"github.com/shoalmr/shoal/simnet"
@@ -284,6 +285,27 @@ func TestJ10InputThatComesBackLateIsHeldToo(t *testing.T) {
 		time.Sleep(time.Second)
 		w.did(tryRemove(others[0], "/in", true))
 		w.done(others[0], id, spec, numbered(500))
+	})
+}
+
+func TestTheHoldsOfAnUnrecordedJobWaitForItsNextCoordinator(t *testing.T) {
+	simulateJobs(t, 4, func(w *workshop, p []*simnet.Peer) {
+		input, spec := w.input(p[0], 100), job("count", 2)
+		w.Pace.RepairAfter = time.Second // so that holders soon ask after holds
+		for _, one := range p {
+			one.Stop()
+			one.Start()
+		}
+		w.AwaitMeeting()
+		// These are the holds that a coordinator leaves if it dies before it has recorded the job.
+		_, err := p[1].Files.Hold(background, block.WriteID([]byte("abcdef/job/holds")), w.blocksOf(p[0], "/in"))
+		require.NoError(t, err)
+		time.Sleep(30 * time.Second)
+		holders, err := p[2].Files.Hold(background, block.WriteID([]byte("abcdef/job/holds")), w.blocksOf(p[0], "/in"))
+		require.NoError(t, err)
+		require.Len(t, holders[0], 3)
+		w.run(p[0], spec, input)
+		w.leavesNothing(5 * time.Minute)
 	})
 }
 

@@ -52,7 +52,7 @@ func (s *jobStorm) run() {
 	s.heal()
 	s.users.Wait()
 	s.verify()
-	s.leavesNothing(s.Pace.Grace + 2*aSweep)
+	s.leavesNothing(5*time.Minute + 2*aSweep) // a submission that failed leaves holds for a while
 }
 
 func (s *jobStorm) submit() {
