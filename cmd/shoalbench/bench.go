@@ -14,7 +14,8 @@ import (
 // A bench is one invocation's options and folders.
 type bench struct {
 	options
-	scratch string // removed when the invocation ends
+	scratch  string     // removed when the invocation ends
+	rankings []*ranking // the outputs of PageRank so far, but for those nearly equal to an earlier one
 }
 
 // path names something that outlives the invocation.

@@ -10,10 +10,17 @@ import (
 var (
 	wordcount = &workload{name: "wordcount", job: "wordcount", input: textInput, partitions: 12}
 	sorting   = &workload{name: "sort", job: "sort", input: recordsInput, partitions: 12, sorts: true}
-	grep      = &workload{name: "grep", job: "grep", input: textInput, partitions: 12, pattern: `spin_lock_irq[a-z]*\(`}
+	grep      = &workload{name: "grep", job: "grep", input: textInput, partitions: 12, param: param{"pattern", `spin_lock_irq[a-z]*\(`}}
 	tiny      = &workload{name: "tiny", job: "wordcount", input: tinyInput, partitions: 2}
 	spilling  = &workload{name: "spill", job: "sort", input: spillInput, sorts: true}
 	idling    = &workload{name: "idle"}
+
+	goWordcount     = &workload{name: "Go wordcount", job: "wordcount", source: "wordcount.go", input: spacedInput, partitions: 12}
+	goSorting       = &workload{name: "Go sort", job: "sort", source: "sort.go", input: recordsInput, partitions: 12, sorts: true}
+	scriptWordcount = &workload{name: "script wordcount", source: "wordcount.star", input: scriptInput, partitions: 2}
+	pagerank        = &workload{name: "pagerank", job: "pagerank", input: edgesInput, partitions: 2, param: param{"rounds", "10"}, ranks: true}
+	trying          = &workload{name: "try"}
+	starting        = &workload{name: "start", source: "wordcount.go", input: fewLinesInput}
 
 	waiting  = &workload{name: "waiting"}
 	counting = &workload{name: "text count", job: "wordcount", input: textInput}
@@ -44,6 +51,17 @@ var (
 	sparkCluster  = &engine{"Spark standalone", spark, sparkAPIs(runSparkStandalone)}
 	hadoopLocal   = &engine{"Hadoop", hadoop, []api{{run: runHadoop}}}
 	duckdbSession = &engine{"DuckDB", duckdb, []api{{run: runDuckDB}}}
+
+	shoalWasm          = &engine{"Shoal local, WebAssembly", shoal, []api{{run: runShoalLocally("--runtime", "wasm")}}}
+	shoalGoCluster     = &engine{"Shoal cluster, native", shoal, []api{{run: runShoalCluster("--copies", "1", "--no-cache")}}}
+	shoalWasmCluster   = &engine{"Shoal cluster, WebAssembly", shoal, []api{{run: runShoalCluster("--copies", "1", "--no-cache", "--runtime", "wasm")}}}
+	shoalTry           = &engine{"Shoal local", shoal, []api{{run: runTry}}}
+	shoalLocalStarts   = &engine{"Shoal local", shoal, []api{{run: runStartsLocally}}}
+	shoalClusterStarts = &engine{"Shoal cluster", shoal, []api{{run: runStartsOnCluster}}}
+	sparkLocalRDD      = &engine{"Spark local[2]", spark, []api{rdds(runSparkLocally)}}
+	sparkLocalFrames   = &engine{"Spark local[2]", spark, []api{dataFrames(runSparkLocally)}}
+	sparkClusterRDD    = &engine{"Spark standalone", spark, []api{rdds(runSparkStandalone)}}
+	pysparkLocal       = &engine{"PySpark local[2]", spark, []api{{"RDD", runPySpark}}}
 
 	shoalTakeovers      = &engine{"Shoal takeovers", shoal, []api{{run: repeat(timeTakeovers)}}}
 	shoalWaitingFaults  = &engine{"Shoal faults", shoal, []api{{run: repeat(timeWaitingFaults)}}}
@@ -87,6 +105,20 @@ var cases = []benchCase{
 		within{appendedRun.time, 0.5, coldTime, 0}, atLeast{appendedRun.reused, 95},
 		within{editedRun.time, 0.5, coldTime, 0}, atLeast{editedRun.reused, 95},
 	}},
+	{"go/wordcount", goWordcount, shoalLocal, []target{speedup{4, sparkLocalRDD}}},
+	{"go/sort", goSorting, shoalLocal, []target{speedup{4, sparkLocalRDD}}},
+	{"wasm/wordcount", goWordcount, shoalWasm, []target{speedup{2, sparkLocalRDD}}},
+	{"wasm/sort", goSorting, shoalWasm, []target{speedup{2, sparkLocalRDD}}},
+	{"go-cluster/wordcount", goWordcount, shoalGoCluster, []target{speedup{4, sparkClusterRDD}}},
+	{"go-cluster/sort", goSorting, shoalGoCluster, []target{speedup{4, sparkClusterRDD}}},
+	{"wasm-cluster/wordcount", goWordcount, shoalWasmCluster, []target{speedup{2, sparkClusterRDD}}},
+	{"wasm-cluster/sort", goSorting, shoalWasmCluster, []target{speedup{2, sparkClusterRDD}}},
+	{"script/wordcount", scriptWordcount, shoalLocal, []target{speedup{1.5, pysparkLocal}}},
+	{"pagerank/local", pagerank, shoalLocal, []target{speedup{4, sparkLocalRDD}, speedup{against: sparkLocalFrames}}},
+	{"pagerank/cluster", pagerank, shoalOneCopy, []target{speedup{against: sparkClusterRDD}}},
+	{"start/try", trying, shoalTry, []target{timeLimit(100 * time.Millisecond)}},
+	{"start/go-local", starting, shoalLocalStarts, []target{timeLimit(200 * time.Millisecond)}},
+	{"start/go-cluster", starting, shoalClusterStarts, []target{timeLimit(200 * time.Millisecond)}},
 	// These come last: the floor's buffers would count towards the memory of later children.
 	{"storage/put-text", storingText, shoalLargeFile, []target{within{putTime, 1.5, barePutTime, 0}}},
 	{"storage/get-text", storingText, shoalLargeFile, []target{within{getTime, 2, bareGetTime, 0}}},

@@ -29,6 +29,7 @@ type digest struct {
 type digester struct {
 	digest
 	partial, previous []byte
+	onLine            func([]byte) // if not nil, is lent each line
 }
 
 func (d *digester) Write(data []byte) (int, error) {
@@ -51,6 +52,9 @@ func (d *digester) endFile() {
 
 func (d *digester) endLine() {
 	line := bytes.TrimSuffix(d.partial, []byte("\r"))
+	if d.onLine != nil {
+		d.onLine(line)
+	}
 	// A CRC is linear: unmixed, related changes to two lines could cancel out.
 	hash := uint64(crc32.ChecksumIEEE(line)) * 0x9e3779b97f4a7c15
 	d.sum += hash ^ hash>>29
@@ -62,12 +66,16 @@ func (d *digester) endLine() {
 // digestFiles digests a file, or a folder's data files.
 func digestFiles(ctx context.Context, path string) (digest, error) {
 	var d digester
-	err := eachDataFile(ctx, path, func(file io.Reader) error {
-		_, err := io.Copy(&d, file)
+	err := d.readFiles(ctx, path)
+	return d.digest, err
+}
+
+func (d *digester) readFiles(ctx context.Context, path string) error {
+	return eachDataFile(ctx, path, func(file io.Reader) error {
+		_, err := io.Copy(d, file)
 		d.endFile()
 		return err
 	})
-	return d.digest, err
 }
 
 // eachDataFile reads the files at or under root in name order, but for markers and checksums.

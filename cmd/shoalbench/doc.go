@@ -20,6 +20,12 @@
 // The rivals are tuned for two cores while Shoal uses all it finds: on a larger machine, run the benchmark
 // under "taskset -c 0,1".
 //
+// The go, wasm and script cases run the job files in testdata, after an untimed
+// run that builds them, against the same job on Spark's RDDs. On a cluster they
+// have the cache of results off. Their text has only ASCII white space (spaces.go).
+// PageRank's outputs must agree to one part in a million (ranks.go). The start
+// cases time whole commands on a few lines, and need no rival.
+//
 // The storage cases need no rival, and give each run three new peers with
 // default settings. They hold put and get to floors: a bare program that does only
 // the compressing, hashing and writing (floor.go), or cp -r and sync. A floor

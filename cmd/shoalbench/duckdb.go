@@ -14,5 +14,5 @@ func duckdbVersion(_ context.Context, b *bench) (string, error) {
 }
 
 func runDuckDB(ctx context.Context, s *series) error {
-	return s.timeSession(ctx, s.command(ctx, s.python(), "-c", duckdbSource, s.workload.job, s.input(), s.workload.pattern))
+	return s.timeSession(ctx, s.command(ctx, s.python(), "-c", duckdbSource, s.workload.job, s.input(), s.workload.param.value))
 }

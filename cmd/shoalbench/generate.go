@@ -12,11 +12,14 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/shoalmr/shoal/jobs/sample"
 )
 
 const (
 	inputSize     = 1_000_000_000
 	tinySize      = 1_000_000
+	edgesSize     = 138_000_000 // holds 10 million
 	recordSize    = 100
 	smallFileSize = 4 << 10
 	sourcePackage = "linux-source-6.1"
@@ -108,6 +111,18 @@ func writeRecords(w io.Writer, count int) error {
 
 func generateSpill(ctx context.Context, b *bench, path string) error {
 	return runLogged(command(ctx, b.shoalPath(), "gen", "records", "--size", b.spillSize, "-o", path), b.logPath("shoal gen"))
+}
+
+// generateEdges gives what "shoal gen graph" does, also when Shoal is not among the engines.
+func generateEdges(_ context.Context, _ *bench, path string) error {
+	edges, err := sample.New("graph", edgesSize, 1)
+	if err != nil {
+		return err
+	}
+	return writeFile(path, func(w io.Writer) error {
+		_, err := io.Copy(w, edges)
+		return err
+	})
 }
 
 func generateRandom(_ context.Context, _ *bench, path string) error {

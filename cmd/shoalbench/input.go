@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"log"
+	"math"
 	"os"
 	"path/filepath"
 )
@@ -20,9 +21,14 @@ var (
 	textInput    = &input{textPath, generateText}
 	recordsInput = &input{recordsPath, generateRecords}
 	tinyInput    = &input{tinyPath, generateTiny}
-	spillInput   = &input{spillPath, generateSpill}
+	spillInput   = &input{inScratch("spill.txt"), generateSpill}
 	randomInput  = &input{randomPath, generateRandom}
 	smallInput   = &input{smallPath, generateSmallFiles}
+
+	spacedInput   = &input{inScratch("spaced.txt"), generateSpacedText(math.MaxInt64)}
+	scriptInput   = &input{inScratch("spaced-start.txt"), generateSpacedText(scriptTextSize)}
+	edgesInput    = &input{edgesPath, generateEdges}
+	fewLinesInput = &input{inScratch("lines.txt"), generateFewLines}
 )
 
 func textPath(b *bench) string {
@@ -47,8 +53,17 @@ func tinyPath(b *bench) string {
 	return b.path("data", "tiny.txt")
 }
 
-// spillPath is temporary, as the file is large and quick to make.
-func spillPath(b *bench) string { return filepath.Join(b.scratch, "spill.txt") }
+func edgesPath(b *bench) string {
+	if b.edges != "" {
+		return b.edges
+	}
+	return filepath.Join(b.scratch, "edges.txt")
+}
+
+// inScratch is the path of an input that is quick to make, and so not worth keeping.
+func inScratch(name string) func(*bench) string {
+	return func(b *bench) string { return filepath.Join(b.scratch, name) }
+}
 
 func randomPath(b *bench) string { return b.path("data", "random.bin") }
 func smallPath(b *bench) string  { return b.path("data", "small") }

@@ -15,13 +15,15 @@ const oldestJava = 17
 var (
 	//go:embed rivals/SparkJobs.java
 	sparkSource string
+	//go:embed rivals/SparkPageRank.java
+	pageRankSource string
 	//go:embed rivals/HadoopJobs.java
 	hadoopSource string
 )
 
 // jobsJar is named after its sources, so that a stale one is never used.
 func (b *bench) jobsJar() string {
-	hash := sha256.Sum256([]byte(sparkSource + hadoopSource))
+	hash := sha256.Sum256([]byte(sparkSource + pageRankSource + hadoopSource))
 	return b.path("build", fmt.Sprintf("jobs-%x.jar", hash[:6]))
 }
 
@@ -36,7 +38,8 @@ func buildJavaJobs(ctx context.Context, b *bench) error {
 		dir := filepath.Dir(jar)
 		classes := filepath.Join(dir, "classes")
 		args := []string{"-proc:none", "-cp", b.sparkHome("jars", "*"), "-d", classes}
-		for name, source := range map[string]string{"SparkJobs.java": sparkSource, "HadoopJobs.java": hadoopSource} {
+		files := map[string]string{"SparkJobs.java": sparkSource, "SparkPageRank.java": pageRankSource, "HadoopJobs.java": hadoopSource}
+		for name, source := range files {
 			path := filepath.Join(dir, name)
 			if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
 				return err

@@ -25,6 +25,9 @@ type finished struct {
 }
 
 func (c *cluster) timeJob(ctx context.Context, flags []string) error {
+	if err := c.shipBuild(ctx, flags); err != nil {
+		return err
+	}
 	first, err := c.warmUp(ctx, c.series.input(), flags...)
 	if err != nil {
 		return err
@@ -52,7 +55,9 @@ func (c *cluster) warmUp(ctx context.Context, input string, flags ...string) (ti
 	}
 	stored := c.blockFiles()
 	first, err := c.timeCommand(ctx, "", slices.Concat(flags, []string{"--no-cache"})...)
-	if err == nil && !slices.Equal(stored, c.blockFiles()) {
+	// A build may have spread to more peers, so only a block that none had counts.
+	isNew := func(block string) bool { return !slices.Contains(stored, block) }
+	if err == nil && slices.ContainsFunc(c.blockFiles(), isNew) {
 		err = errors.New("the first job left blocks behind, which would spare the next some work")
 	}
 	return first.elapsed, err
@@ -115,12 +120,12 @@ func (c *cluster) cachedBytes() (total int64) {
 }
 
 func (c *cluster) digestOutput(ctx context.Context, peer int, path string) (digest, error) {
-	var output digester
-	cat := c.command(ctx, peer, "cat", path)
-	cat.Stdout = &output
-	err := runLogged(cat, c.series.logFor("cat"))
-	output.endFile()
-	return output.digest, err
+	return c.series.digest(func(output *digester) error {
+		defer output.endFile()
+		cat := c.command(ctx, peer, "cat", path)
+		cat.Stdout = output
+		return runLogged(cat, c.series.logFor("cat"))
+	})
 }
 
 // checkOutput fails unless a peer gives back the wanted lines.

@@ -17,6 +17,7 @@ import (
 type options struct {
 	dir, shoal       string
 	text, records    string
+	edges            string
 	runs, slots      int
 	spillSize        string
 	files            int
@@ -36,6 +37,7 @@ func parseOptions(args []string) (options, error) {
 	flags.StringVar(&o.shoal, "shoal", "", "measure the binary at `PATH` instead of building ./cmd/shoal")
 	flags.StringVar(&o.text, "text", "", "count, search and store `FILE` instead of 1 GB of Linux source")
 	flags.StringVar(&o.records, "records", "", "sort `FILE`, which must hold no tabs, instead of 1 GB of records")
+	flags.StringVar(&o.edges, "edges", "", "rank `FILE`, whose lines are two numbers and a space between, instead of 10 million edges")
 	flags.StringVar(&o.spillSize, "spill-size", "5GB", "`SIZE` of the input of memory/sort")
 	flags.IntVar(&o.files, "files", 1_000_000, "store `N` files in storage/million")
 	flags.DurationVar(&o.waiting, "waiting", time.Minute, "ideal `TIME` of the jobs of faults/waiting and scale/waiting")
@@ -83,7 +85,7 @@ func defaultDir() string {
 
 // resolvePaths makes paths absolute, since engines run in folders of their own.
 func (o *options) resolvePaths() (err error) {
-	for _, file := range []*string{&o.shoal, &o.text, &o.records} {
+	for _, file := range []*string{&o.shoal, &o.text, &o.records, &o.edges} {
 		if *file == "" {
 			continue
 		}

@@ -52,3 +52,11 @@ func TestBadOptions(t *testing.T) {
 		}
 	}
 }
+
+func TestANameChoosesOnlyItsCase(t *testing.T) {
+	for _, name := range caseNames() {
+		if got := mustPlan(t, "--only", name).cases; len(got) != 1 {
+			t.Errorf("%s chooses %d cases", name, len(got))
+		}
+	}
+}

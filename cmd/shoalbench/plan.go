@@ -14,10 +14,15 @@ type workload struct {
 	name       string
 	job        string // as every engine's driver calls it
 	input      *input
-	pattern    string // for grep
-	partitions int    // of Spark's shuffle
-	sorts      bool   // the output must be the input's lines, in byte order
+	source     string // a file in testdata that Shoal runs instead of its built-in
+	param      param
+	partitions int  // of Spark's shuffle
+	sorts      bool // the output must be the input's lines, in byte order
+	ranks      bool // the output is nodes and ranks, which need only be close
 }
+
+// A param is the one that a job may take. Rivals get only its value.
+type param struct{ name, value string }
 
 // A product is software that --engines can choose.
 type product struct {

@@ -23,7 +23,10 @@ type trial struct {
 func (t trial) String() string {
 	var facts []string
 	if t.elapsed > 0 {
-		facts = append(facts, formatTime(t.elapsed), t.output.String())
+		facts = append(facts, formatTime(t.elapsed))
+	}
+	if t.output.lines > 0 {
+		facts = append(facts, t.output.String())
 	}
 	if t.first > 0 {
 		facts = append(facts, "after a first job of "+formatTime(t.first))

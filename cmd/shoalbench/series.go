@@ -32,6 +32,9 @@ func (s *series) complete(ctx context.Context, run runner) error {
 	defer cancel()
 	return inTempDir(s.scratch, func(dir string) error {
 		s.work = dir
+		if err := s.writeSource(); err != nil {
+			return err
+		}
 		err := run(ctx, s)
 		if err != nil && ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -69,21 +72,39 @@ func (s *series) runOnFiles(ctx context.Context, run func() (trial, error)) erro
 	if err != nil {
 		return err
 	}
-	if t.output, err = digestFiles(ctx, s.output()); err != nil {
+	if t.output, err = s.digest(func(d *digester) error { return d.readFiles(ctx, s.output()) }); err != nil {
 		return err
 	}
 	s.record(t)
 	return os.RemoveAll(s.output())
 }
 
+// digest sums up the output that feed writes, so that equal digests mean agreement.
+func (s *series) digest(feed func(*digester) error) (digest, error) {
+	if s.workload.ranks {
+		return s.digestRanks(feed)
+	}
+	var d digester
+	err := feed(&d)
+	return d.digest, err
+}
+
 // timeProcesses makes every run a whole process.
 func (s *series) timeProcesses(ctx context.Context, prepare func() *exec.Cmd) error {
 	for range s.runs {
-		if err := s.runOnFiles(ctx, func() (trial, error) { return timeProcess(prepare(), s.logFor("job")) }); err != nil {
+		if err := s.runProcess(ctx, prepare(), false); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *series) runProcess(ctx context.Context, cmd *exec.Cmd, warmUp bool) error {
+	return s.runOnFiles(ctx, func() (trial, error) {
+		t, err := timeProcess(cmd, s.logFor("job"))
+		t.warmUp = warmUp
+		return t, err
+	})
 }
 
 // settle leaves the inputs in the page cache, and no dirty pages.

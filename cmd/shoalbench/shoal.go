@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -38,10 +39,20 @@ func shoalVersion(ctx context.Context, b *bench) (string, error) {
 
 func runShoalLocally(flags ...string) runner {
 	return func(ctx context.Context, s *series) error {
-		return s.timeProcesses(ctx, func() *exec.Cmd {
-			return shoalCommand(ctx, s, filepath.Join(s.work, "home"), runArgs(s.workload, s.input(), s.output(), flags)...)
-		})
+		prepare := func() *exec.Cmd { return s.localCommand(ctx, runArgs(s.workload, s.input(), s.output(), flags)...) }
+		if s.workload.source != "" {
+			// The first run of a job file also builds it.
+			if err := s.runProcess(ctx, prepare(), true); err != nil {
+				return err
+			}
+		}
+		return s.timeProcesses(ctx, prepare)
 	}
+}
+
+// localCommand has a home with no peer, which lasts for the series.
+func (s *series) localCommand(ctx context.Context, args ...string) *exec.Cmd {
+	return shoalCommand(ctx, s, filepath.Join(s.work, "home"), args...)
 }
 
 // shoalCommand always names a home, to stay clear of the user's own peer.
@@ -50,12 +61,12 @@ func shoalCommand(ctx context.Context, s *series, home string, args ...string) *
 }
 
 func runArgs(w *workload, input, output string, flags []string) []string {
-	args := []string{"run", w.job, input}
+	args := []string{"run", cmp.Or(w.source, w.job), input}
 	if output != "" {
 		args = append(args, "-o", output)
 	}
-	if w.pattern != "" {
-		args = append(args, "-p", "pattern="+w.pattern)
+	if w.param.name != "" {
+		args = append(args, "-p", w.param.name+"="+w.param.value)
 	}
 	return append(args, flags...)
 }

@@ -30,13 +30,18 @@ func sparkVersion(ctx context.Context, b *bench) (string, error) {
 	return jarVersion(ctx, b, "Spark", "spark-core_"+scalaVersion+"-")
 }
 
-// sparkAPIs offers both of SparkJobs' modes in one setting.
-func sparkAPIs(run func(ctx context.Context, s *series, mode string) error) []api {
-	in := func(mode string) runner {
-		return func(ctx context.Context, s *series) error { return run(ctx, s, mode) }
-	}
-	return []api{{"DataFrame", in("sql")}, {"RDD", in("rdd")}}
+// A sparkSetting is a place to run SparkJobs, in either of its modes.
+type sparkSetting func(ctx context.Context, s *series, mode string) error
+
+func dataFrames(run sparkSetting) api {
+	return api{"DataFrame", func(ctx context.Context, s *series) error { return run(ctx, s, "sql") }}
 }
+
+func rdds(run sparkSetting) api {
+	return api{"RDD", func(ctx context.Context, s *series) error { return run(ctx, s, "rdd") }}
+}
+
+func sparkAPIs(run sparkSetting) []api { return []api{dataFrames(run), rdds(run)} }
 
 func runSparkLocally(ctx context.Context, s *series, mode string) error {
 	return submitToSpark(ctx, s, mode, "--master", "local[2]", "--driver-memory", "8g")
@@ -79,12 +84,16 @@ func submitToSpark(ctx context.Context, s *series, mode string, placement ...str
 	for _, setting := range sparkTuning {
 		tuning = append(tuning, "--conf", setting)
 	}
-	job := []string{"--class", "SparkJobs", s.jobsJar(), mode, partitions, s.workload.job, s.input(), s.workload.pattern}
+	job := []string{"--class", "SparkJobs", s.jobsJar(), mode, partitions, s.workload.job, s.input(), s.workload.param.value}
 	return s.timeSession(ctx, sparkCommand(ctx, s, "spark-submit", slices.Concat(tuning, placement, job)...))
 }
 
 func sparkCommand(ctx context.Context, s *series, script string, args ...string) *exec.Cmd {
-	cmd := s.command(ctx, s.sparkHome("bin", script), args...)
+	return s.withSpark(s.command(ctx, s.sparkHome("bin", script), args...))
+}
+
+// withSpark adds the variables that Spark's scripts read.
+func (s *series) withSpark(cmd *exec.Cmd) *exec.Cmd {
 	cmd.Env = append(cmd.Env,
 		"SPARK_HOME="+s.sparkHome(),
 		"SPARK_SCALA_VERSION="+scalaVersion,

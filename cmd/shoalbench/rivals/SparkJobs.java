@@ -7,22 +7,29 @@ import org.apache.spark.sql.*;
 import scala.Tuple2;
 
 /**
- * usage: SparkJobs sql|rdd PARTITIONS JOB IN PATTERN
+ * usage: SparkJobs sql|rdd PARTITIONS JOB IN PATTERN|ROUNDS
  *
- * <p>Runs the job once for each output path on stdin, and prints "JOB seconds". Nothing is cached.
+ * <p>Runs the job once for each output path on stdin, and prints "JOB seconds". Nothing stays
+ * cached from one run to the next.
  */
 public class SparkJobs {
   public static void main(String[] a) {
     int partitions = Integer.parseInt(a[1]);
-    String job = a[2], in = a[3], pattern = a[4];
+    String job = a[2], in = a[3], value = a[4];
     SparkSession ss = a[0].equals("sql") ? SparkSession.builder().getOrCreate() : null;
     JavaSparkContext sc = ss == null ? new JavaSparkContext() : new JavaSparkContext(ss.sparkContext());
     for (Scanner outputs = new Scanner(System.in); outputs.hasNextLine(); ) {
       String out = outputs.nextLine();
       long t = System.nanoTime();
-      if (ss != null) sql(ss.read().text(in), job, pattern).write().text(out);
-      else rdd(sc.textFile(in), job, pattern, partitions).saveAsTextFile(out);
-      System.out.println("JOB " + (System.nanoTime() - t) / 1e9);
+      if (job.equals("pagerank")) {
+        if (ss != null) SparkPageRank.sql(ss, in, Integer.parseInt(value)).write().text(out);
+        else SparkPageRank.rdd(sc, in, Integer.parseInt(value)).saveAsTextFile(out);
+      } else if (ss != null) sql(ss.read().text(in), job, value).write().text(out);
+      else rdd(sc.textFile(in), job, value, partitions).saveAsTextFile(out);
+      double seconds = (System.nanoTime() - t) / 1e9;
+      if (ss != null) ss.catalog().clearCache();
+      for (JavaRDD<?> cached : sc.getPersistentRDDs().values()) cached.unpersist(true);
+      System.out.println("JOB " + seconds);
     }
     sc.stop();
   }
