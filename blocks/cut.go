@@ -90,6 +90,12 @@ func recycle(buffer []byte) {
 func (w *FileWriter) Close() (err error) {
 	if w.end > w.start {
 		w.chooseRule()
+		err = w.cut() // a short file has not been cut yet
+	}
+	if w.cutter != nil {
+		w.file.Manifest.Rule = w.cutter.Finish(w.buffer[w.start:w.end])
+	}
+	if err == nil && w.end > w.start {
 		err = w.send(w.end-w.start, false)
 	}
 	recycle(w.buffer)
@@ -101,14 +107,16 @@ func (w *FileWriter) chooseRule() {
 	if w.cutter != nil {
 		return
 	}
+	var head []byte
 	if len(w.file.Manifest.Blocks) == 0 {
-		w.file.Manifest.Rule = split.RuleFor(w.name, w.buffer[:w.end])
+		head = w.buffer[:w.end]
+		w.file.Manifest.Rule = split.RuleFor(w.name, head)
 	}
-	w.cutter = split.NewCutter(w.file.Manifest.Rule, w.file.BlockSize)
+	w.cutter = split.NewCutter(w.file.Manifest.Rule, w.file.BlockSize, head)
 }
 
 func (w *FileWriter) cut() error {
-	if w.cutter == nil && w.end < split.HeadSize {
+	if w.cutter == nil && w.end < split.HeadSize(w.name) {
 		return nil
 	}
 	w.chooseRule()

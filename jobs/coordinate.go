@@ -6,6 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/libp2p/go-libp2p/core/peer"
+
+	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
@@ -17,6 +20,9 @@ var (
 	errStopping = fault.Errorf(fault.Unavailable, "the peer is stopping")
 	errRetry    = errors.New("a record could not be written")
 )
+
+// The tasks of a sweep over a file of up to smallInput bytes run anywhere, as fetching it costs little.
+const smallInput = 1 << 20
 
 // run is this peer's term as a job's coordinator.
 type run struct {
@@ -51,7 +57,9 @@ func (r *run) log(text string) {
 	r.update(func(m *summary) { m.Log = m.Log.with(r.service.node.Now(), text) })
 }
 
-func (r *run) site(job submission) clusterSite { return clusterSite{r.service, r.id, job.Spec.Copies} }
+func (r *run) site(job submission) clusterSite {
+	return clusterSite{r.service, r.id, job.Spec.Copies, job.Code}
+}
 
 // startRun begins a term. It returns nil if this peer has one, or is stopping. The
 // caller must call announce.
@@ -116,7 +124,7 @@ func (r *run) drive(job submission) error {
 		}
 		r.update(func(m *summary) { m.Commits = 0 })
 	}
-	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
+	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Code: job.Code, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
 	if job.Plan.Deterministic && !job.Spec.NoCache {
 		a.Keys = lineage.Keys(job.Plan, job.Splits, job.Spec.Copies)
 		a.Series = lineage.KeyOf(Spec{Job: job.Spec.Job, Params: job.Spec.Params, Inputs: job.Spec.Inputs})
@@ -133,15 +141,20 @@ func (r *run) drive(job submission) error {
 	if a.Keys != nil {
 		d.job.Series = string(a.Series[:])
 	}
-	holders := job.holders
+	all, holders := job.blocks(), map[block.ID][]peer.ID{}
+	for i, b := range all {
+		holders[b.ID] = job.holders[i]
+	}
 	for i, split := range job.Splits { // a split of several blocks is placed by its first
-		d.job.Splits[i].Holders, holders = holders[0], holders[split.Blocks():]
+		if e := split[0]; len(e.Blocks) > 0 && (e.Take == 0 || e.Size > smallInput) {
+			d.job.Splits[i].Holders = holders[e.Blocks[0].ID]
+		}
 	}
 	ctx, stop := context.WithCancel(r.ctx)
 	var holding sync.WaitGroup
 	defer holding.Wait()
 	defer stop()
-	holding.Go(func() { r.holdLateInput(ctx, job.blocks(), job.holders) })
+	holding.Go(func() { r.holdLateInput(ctx, all, job.holders) })
 	return d.run(ctx)
 }
 

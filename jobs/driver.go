@@ -48,6 +48,7 @@ type driver struct {
 	crew     crew
 	progress func(coord.Progress)
 	log      func(string)
+	printed  func(string) // if set, is given what tasks log
 	// publish makes the parts the job's output, or lists those that are out of reach.
 	publish func(context.Context, []lineage.Result) (missing []int, err error)
 
@@ -88,11 +89,12 @@ func (d *driver) run(ctx context.Context) error {
 			if d.progress(d.coordinator.Progress()); failure != nil {
 				return failure
 			}
-			missing, err := d.publish(ctx, d.coordinator.Parts())
+			parts := d.coordinator.Parts()
+			missing, err := d.publish(ctx, parts)
 			if len(missing) == 0 {
 				return err
 			}
-			d.redo(missing)
+			d.redo(parts, missing)
 		}
 		if time.Since(reported) >= progressEvery {
 			reported = time.Now()
@@ -187,9 +189,9 @@ func (d *driver) take(n news) error {
 	return nil
 }
 
-func (d *driver) redo(parts []int) {
-	for _, part := range parts {
-		d.step(coord.Event{Kind: coord.Gone, Stage: len(d.job.Plan.Stages) - 1, Task: part, Error: "the peers that stored it are out of reach"})
+func (d *driver) redo(parts []lineage.Result, missing []int) {
+	for _, i := range missing {
+		d.step(coord.Event{Kind: coord.Gone, Stage: parts[i].Stage, Task: parts[i].Task, Error: "the peers that stored it are out of reach"})
 	}
 }
 
@@ -199,7 +201,9 @@ func (d *driver) deliver(orders []coord.Order) {
 	for _, order := range orders {
 		o := worker.Order{Order: order}
 		if order.Kind == coord.Log {
-			d.log(order.Text)
+			if d.log(order.Text); d.printed != nil && order.Printed != "" {
+				d.printed(order.Printed)
+			}
 		} else if split, ok := d.job.Plan.SplitOf(order.Stage, order.Task); ok && order.Kind == coord.Run {
 			o.Split = d.splits[split]
 		}

@@ -26,15 +26,25 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 	if r.superseded() {
 		return nil, worker.ErrReplaced
 	}
-	files := make([]names.File, len(parts), len(parts)+1)
-	for i, part := range parts {
-		if part.File == nil {
-			return []int{i}, nil
-		}
-		files[i] = *part.File
+	output, err := outputFiles(job.Plan, parts)
+	if err != nil {
+		return nil, err
 	}
+	files := make([]names.File, len(output), len(output)+1)
+	for i, f := range output {
+		if f.File == nil {
+			return []int{f.result}, nil
+		}
+		files[i] = *f.File
+	}
+	defer func() { // the files that are missing become the results that have them
+		for i, file := range missing {
+			missing[i] = output[file].result
+		}
+	}()
+	r.update(func(m *summary) { m.Status.Parts = len(files) })
 	if job.Spec.Output == "" {
-		return r.keepUnnamed(ctx, job, files)
+		return r.keepUnnamed(ctx, job, unnamed{Listing: listing(job.Plan, output), Parts: files})
 	}
 	if committed, err := s.files.OutputCommitted(job.Change.Write); committed || err != nil {
 		return nil, err // the last coordinator got that far
@@ -47,10 +57,10 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 		}
 	}
 	copies, missing, err := s.files.CommitOutput(ctx, job.Change, func(i int) string {
-		if i == len(parts) {
+		if i == len(output) {
 			return SuccessName
 		}
-		return PartName(i, len(parts))
+		return output[i].Name
 	}, append(files, blocks.Options{Copies: job.Spec.Copies}.NewFile(nil)))
 	r.update(func(m *summary) { m.Status.Copies = min(copies.Made, job.Spec.Copies) })
 	if fault.Is(err, fault.Unavailable) { // peers were lost just then
@@ -59,11 +69,11 @@ func (r *run) commit(ctx context.Context, job submission, parts []lineage.Result
 	return missing, err
 }
 
-func (r *run) keepUnnamed(ctx context.Context, job submission, files []names.File) (missing []int, err error) {
-	if _, missing, err = r.service.files.HoldFiles(ctx, holdOf(r.id), files); err != nil || len(missing) > 0 {
+func (r *run) keepUnnamed(ctx context.Context, job submission, output unnamed) (missing []int, err error) {
+	if _, missing, err = r.service.files.HoldFiles(ctx, holdOf(r.id), output.Parts); err != nil || len(missing) > 0 {
 		return missing, err
 	}
-	list, err := keep(ctx, r.site(job), files)
+	list, err := keep(ctx, r.site(job), output)
 	if err == nil {
 		r.update(func(m *summary) { m.Parts = list })
 	}
@@ -102,6 +112,9 @@ func (s *Service) finish(ctx context.Context, m summary, outcome error, doubtful
 	}
 	if doubtful {
 		outcome = fmt.Errorf("%w (most members are out of reach, so the job may be going on among them)", outcome)
+	}
+	if failed, ok := errors.AsType[coord.TaskFailed](outcome); ok {
+		m.Evidence, m.Status.Debuggable = failed.Evidence, failed.Evidence != nil
 	}
 	m.Status, m.Doubtful = m.Status.ended(outcome), doubtful
 	text := string(m.Status.State)

@@ -22,19 +22,22 @@ const lingerTime = 24 * time.Hour
 // bars the job from a peer for good, and its submitter may be trying another coordinator.
 const submitTime = 2 * time.Minute
 
-// holdMark follows a job's ID in that of its holds.
-const holdMark = "/job/holds"
+// A mark follows a job's ID in that of its holds.
+const holdMark, evidenceMark = "/job/holds", "/job/fault"
 
-// holdOf returns the write, never committed, that holds a job's input, record and
+// holdOf returns the write, never committed, that holds a job's input, record, code and
 // temporary blocks, and its parts until they are named.
-func holdOf(id string) block.WriteID {
+func holdOf(id string) block.WriteID { return markedHold(id, holdMark) }
+
+func markedHold(id, mark string) block.WriteID {
 	raw, _ := hex.DecodeString(id) // it has been checked
-	return block.WriteID(append(raw, holdMark...))
+	return block.WriteID(append(raw, mark...))
 }
 
 // lease answers for a job's holds from the ledger, so that they outlast any coordinator.
 func (s *Service) lease(hold block.WriteID) (_ blocks.Lease, known bool) {
-	if string(hold[idBytes:]) != holdMark {
+	mark := string(hold[idBytes:])
+	if mark != holdMark && mark != evidenceMark {
 		return blocks.Lease{}, false
 	}
 	id := hex.EncodeToString(hold[:idBytes])
@@ -42,7 +45,7 @@ func (s *Service) lease(hold block.WriteID) (_ blocks.Lease, known bool) {
 	switch {
 	case !found:
 		return blocks.Lease{Going: true, Linger: submitTime}, s.runOf(id) != nil || s.shareOf(id) != nil
-	case job.lingers():
+	case job.lingers() || mark == evidenceMark && job.Evidence != nil:
 		return blocks.Lease{Linger: lingerTime}, true
 	}
 	return blocks.Lease{Going: job.Status.State == Running}, true
@@ -73,14 +76,10 @@ func (r *run) holdLateInput(ctx context.Context, input []blocks.Placed, holders 
 
 // keep stores a value in blocks that last as long as a job.
 func keep[T any](ctx context.Context, site clusterSite, v T) (*names.File, error) {
-	output, err := site.CreateTemporary(ctx)
-	if err != nil {
-		return nil, err
-	}
-	_, err = output.Write(wire.Encode(v))
-	err = cmp.Or(err, output.Close())
-	file, failure := output.Wait()
-	return file, cmp.Or(err, failure)
+	return site.Keep(ctx, func(w io.Writer) error {
+		_, err := w.Write(wire.Encode(v))
+		return err
+	})
 }
 
 // kept reads what keep stored.

@@ -6,20 +6,23 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/hex"
+	"errors"
 	"fmt"
-	"strconv"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
-	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
-
-// SuccessName is the empty file that marks a job's output as whole.
-const SuccessName = "_SUCCESS"
 
 // LeastMemory is the least that a worker can be given.
 const LeastMemory = 64 << 20
+
+// MaxRecordsPerTask is more than any block has.
+const MaxRecordsPerTask = 1 << 30
 
 // Spec says what to run.
 type Spec struct {
@@ -32,6 +35,19 @@ type Spec struct {
 	Output string `json:"output,omitempty"`
 	Force  bool   `json:"force,omitempty"`
 	Copies int    `json:"copies,omitempty"`
+
+	// Print says that the submitter will print the parts, which refuses any other output.
+	Print bool `json:"print,omitempty"`
+
+	// Builds, unless the job is built in, and its side Files are those that were given to the peer.
+	Builds map[plan.Target]plan.Hash `json:"builds,omitempty"`
+	Module string                    `json:"module,omitempty"` // see plan.Code
+	Files  map[string]plan.Hash      `json:"files,omitempty"`
+
+	Format         string `json:"format,omitempty"`
+	OutputFormat   string `json:"output_format,omitempty"`
+	RecordsPerTask int    `json:"records_per_task,omitempty"`
+	Seed           uint64 `json:"seed,omitempty"`
 
 	// NoCache neither reuses results nor keeps any.
 	NoCache bool `json:"no_cache,omitempty"`
@@ -60,21 +76,37 @@ func (s Spec) limits() limits {
 	return l
 }
 
-// Check refuses a built-in job whose name, parameters or options are wrong, without
-// looking at its input.
-func (s Spec) Check() error {
-	_, err := s.compile(builtin.Compile, nil)
-	return err
+func (s Spec) code() plan.Code {
+	return plan.Code{Name: s.Job, Builds: s.Builds, Module: s.Module, Params: s.Params, Files: s.Files, Seed: s.Seed, Format: s.Format, Output: s.OutputFormat}
+}
+
+// maxSideFiles keeps a job's record small.
+const maxSideFiles = 1000
+
+func (s Spec) check() error {
+	_, err := plan.ParseFormat(s.Format)
+	if err == nil {
+		_, err = plan.ParseFormat(s.OutputFormat)
+	}
+	switch l := s.limits(); {
+	case err != nil:
+	case l.Wait < 0 || l.Timeout < 0 || s.RecordsPerTask < 0 || s.RecordsPerTask > MaxRecordsPerTask:
+		err = errors.New("a job's times or its records per task are out of range")
+	case len(s.Files) > 0 && len(s.Builds) == 0:
+		err = fmt.Errorf("%s takes no side files", s.Job)
+	case len(s.Files) > maxSideFiles:
+		err = fmt.Errorf("a job may have up to %d side files", maxSideFiles)
+	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Files)), func(name string) bool { return strings.Contains(name, "/") }):
+		err = errors.New("a side file's name cannot have a slash")
+	default:
+		return nil
+	}
+	return fault.Errorf(fault.Invalid, "%v", err)
 }
 
 // ErrOwnInput refuses to replace an output that the job would read.
 func ErrOwnInput(output string) error {
 	return fault.Errorf(fault.Invalid, "replacing %s would destroy the job's own input; choose an output outside the input", output)
-}
-
-// PartName returns the name of one of a job's parts. Names sort in part order.
-func PartName(part, parts int) string {
-	return fmt.Sprintf("part-%0*d", max(5, len(strconv.Itoa(parts-1))), part)
 }
 
 // Slots returns how many of the wanted slots a worker with this memory runs.

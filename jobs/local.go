@@ -2,22 +2,16 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
-	"github.com/shoalmr/shoal/blocks/disk"
-	"github.com/shoalmr/shoal/blocks/names"
-	"github.com/shoalmr/shoal/dht/rpc"
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
+	"github.com/shoalmr/shoal/jobs/internal/sandbox"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 	"github.com/shoalmr/shoal/jobs/mr"
 )
@@ -25,26 +19,57 @@ import (
 // localWorker stands for this process where the engine expects a peer.
 const localWorker = peer.ID("local")
 
-// The output of a job over largeJob bytes is not left in the system's cache,
-// where it would take as much memory again as the shuffle.
-const largeJob = 256 << 20
+// Machine is what a job that runs in this process has.
+type Machine struct {
+	Code   Paths
+	Slots  int
+	Memory int64
+	// Log is given what the job's code prints.
+	Log func(line string)
+}
+
+func (m Machine) planner(spec Spec) planner {
+	return planner{spec, builtin.Compile, sandbox.NewHost(Slots(m.Slots, m.Memory), m.Memory), m.Code.locator(), m.Log}
+}
+
+// Check refuses a job whose code, parameters or options are wrong, without looking at its input.
+func (m Machine) Check(ctx context.Context, spec Spec) error {
+	_, err := m.planner(spec).describe(ctx)
+	return err
+}
 
 // Local is a job on this machine's files.
 type Local struct {
+	machine Machine
 	spec    Spec
 	splits  []format.Split
 	program *mr.Program
 }
 
-// PlanLocal finds a job's input, which is read in place in splits of the given size.
-func PlanLocal(spec Spec, splitSize int64) (*Local, error) {
-	splits, err := format.LocalSplits(spec.Inputs, splitSize)
+// Plan finds a job's input, which is read in place in splits of the given size. The
+// caller must call Close.
+func (m Machine) Plan(ctx context.Context, spec Spec, splitSize int64) (*Local, error) {
+	p := m.planner(spec)
+	described, err := p.describe(ctx)
 	if err != nil {
 		return nil, err
+	} else if spec.Print && !described.Plan.Printable() {
+		return nil, errUnprintable(spec.Job)
 	}
-	program, err := spec.compile(builtin.Compile, splits)
-	return &Local{spec, splits, program}, err
+	byPath := make([][]format.File, len(spec.Inputs))
+	for i, input := range spec.Inputs {
+		if byPath[i], err = format.LocalFiles(input); err != nil {
+			return nil, err
+		}
+	}
+	program, splits, err := p.plan(ctx, described.Plan, byPath, format.Divider{Open: openLocal, LocalSize: splitSize})
+	return &Local{m, spec, splits, program}, err
 }
+
+func openLocal(e format.Extent) (io.ReadCloser, error) { return format.OpenLocal(e) }
+
+// Close ends the job's processes.
+func (l *Local) Close() { l.program.Close() }
 
 // Files returns the files that the job reads.
 func (l *Local) Files() (files []string) {
@@ -56,89 +81,46 @@ func (l *Local) Files() (files []string) {
 	return slices.Compact(files)
 }
 
-// LocalOptions say where and with what a local job runs.
+// LocalOptions say where a local job writes.
 type LocalOptions struct {
-	Dir      string // an empty folder for the parts, and for spills meanwhile
-	Sync     bool   // make the parts durable
-	Slots    int
-	Memory   int64
+	Dir      string // an empty folder for the output, and for spills meanwhile
+	Sync     bool   // sync the output's files
 	Progress func(Status)
 }
 
-// Run runs the job and returns its final status. The parts in the folder are
-// whole only if the state is Done.
-func (l *Local) Run(ctx context.Context, options LocalOptions) Status {
-	status := newStatus(newID(), l.spec, l.program.Plan, l.splits)
-	site := localSite{options, l.program, l.spec.limits().Timeout}
+// Run runs the job, and returns its final status and the files of its output. Those in
+// the folder are whole only if the state is Done.
+func (l *Local) Run(ctx context.Context, options LocalOptions) (_ Status, output Listing) {
+	graph := l.program.Plan
+	status, site := newStatus(newID(), l.spec, graph, l.splits), localSite{options, l}
 	d := driver{
-		job:    coord.Job{ID: status.ID, Plan: l.program.Plan, Splits: weigh(l.splits)},
-		splits: l.splits, crew: site, log: func(string) {},
+		job:    coord.Job{ID: status.ID, Plan: graph, Splits: weigh(l.splits)},
+		splits: l.splits, crew: site, log: func(string) {}, printed: l.machine.Log,
 		progress: func(p coord.Progress) {
 			if status = status.with(p); options.Progress != nil {
 				options.Progress(status)
 			}
 		},
-		publish: func(context.Context, []lineage.Result) ([]int, error) {
-			return nil, os.WriteFile(filepath.Join(options.Dir, SuccessName), nil, 0o666)
+		publish: func(_ context.Context, results []lineage.Result) ([]int, error) {
+			files, err := outputFiles(graph, results)
+			if err != nil {
+				return nil, err
+			}
+			output, status.Parts = listing(graph, files), len(files)
+			return nil, site.finish(results, files)
 		},
 	}
 	err := d.run(ctx)
-	return status.ended(err)
-}
-
-// localSite is both the crew and the site of a local job.
-type localSite struct {
-	LocalOptions
-	program *mr.Program
-	timeout time.Duration
+	return status.ended(err), output
 }
 
 func (s localSite) recruits() []recruit {
-	return []recruit{{id: localWorker, name: "this machine", slots: Slots(s.Slots, s.Memory)}}
+	return []recruit{{id: localWorker, name: "this machine", slots: Slots(s.job.machine.Slots, s.job.machine.Memory)}}
 }
 
 func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error {
-	machine := worker.New(worker.Config{Dir: s.Dir, Slots: s.Slots, Memory: s.Memory, Load: func(int) {}})
-	job := machine.Begin(ctx, worker.Assignment{Self: id, Program: s.program, Site: s, Timeout: s.timeout})
+	machine := worker.New(worker.Config{Dir: s.Dir, Slots: s.job.machine.Slots, Memory: s.job.machine.Memory, Load: func(int) {}})
+	job := machine.Begin(ctx, worker.Assignment{Self: id, Program: s.job.program, Site: s, Timeout: s.job.spec.limits().Timeout})
 	defer job.End()
 	return obeyHere(ctx, job, worker.Epoch{}, orders, report)
-}
-
-func (localSite) CreateTemporary(context.Context) (worker.Output, error) {
-	return nil, errors.New("a local job stores no blocks")
-}
-
-func (localSite) Dial(context.Context, peer.ID) (*rpc.Stream, error) {
-	return nil, errors.New("a local job has no other workers")
-}
-
-func (localSite) Open(_ context.Context, e format.Extent) (worker.Input, error) {
-	r, err := format.OpenLocal(e)
-	return localInput{r}, err
-}
-
-type localInput struct{ io.ReadCloser }
-
-func (localInput) Remote() bool { return false }
-
-func (s localSite) Create(_ context.Context, part int) (worker.Output, error) {
-	f, err := os.Create(filepath.Join(s.Dir, PartName(part, s.program.Plan.Parts())))
-	return localOutput{f, s.Sync, s.program.Plan.Shape.Bytes > largeJob}, err
-}
-
-type localOutput struct {
-	*os.File
-	sync, large bool
-}
-
-func (localOutput) Close() error { return nil }
-
-func (o localOutput) Wait() (_ *names.File, err error) {
-	if o.sync {
-		err = o.Sync()
-	}
-	if o.sync && o.large {
-		disk.Uncache(o.File)
-	}
-	return nil, errors.Join(err, o.File.Close())
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/shoalmr/shoal/dht/ledger"
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/internal/cache"
+	"github.com/shoalmr/shoal/jobs/internal/sandbox"
+	"github.com/shoalmr/shoal/jobs/internal/shelf"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
 )
 
@@ -24,6 +26,7 @@ const warmTime = 12 * time.Second
 // Config is what a peer gives to jobs.
 type Config struct {
 	ScratchDir string // emptied at the start
+	CodeDir    string // a real folder, for jobs' builds and side files
 	Slots      int
 	Memory     int64
 	Engine     Engine
@@ -39,7 +42,7 @@ type Engine struct {
 	Build string
 	// Release is the same for builds of the same source, on any platform.
 	Release string
-	// Compile plans the jobs that it knows: the built-ins, unless it is set.
+	// Compile plans the built-in jobs: the usual ones, unless it is set.
 	Compile Compiler
 }
 
@@ -50,6 +53,8 @@ type Service struct {
 	files      *blocks.Service
 	worker     *worker.Worker
 	compiler   Compiler
+	host       *sandbox.Host
+	shelf      shelf.Shelf
 	release    string
 	collecting atomic.Pointer[unnamed] // the output that a part was last read of
 
@@ -73,12 +78,14 @@ func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error
 	}
 	s := &Service{
 		node: node, files: files, compiler: config.Engine.Compile, release: config.Engine.Release,
-		worker:  worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, KeepFor: warmTime, Cache: results, Load: node.AddLoad}),
+		worker: worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, KeepFor: warmTime, Cache: results, Load: node.AddLoad}),
+		host:   sandbox.NewHost(config.Slots, config.Memory), shelf: shelf.Shelf(config.CodeDir),
 		changed: make(chan struct{}), runs: map[string]*run{}, shares: map[string]*worker.Job{}, minders: map[string]*minder{},
 	}
 	if s.compiler == nil {
 		s.compiler = builtin.Compile
 	}
+	s.shelf.Trim()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary, Index: s.noteSummary})
 	files.SetLeases(s.lease)

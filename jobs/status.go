@@ -31,6 +31,8 @@ type Status struct {
 	Takeovers   int    `json:"takeovers"`
 	Error       string `json:"error"`
 	Waiting     string `json:"waiting"` // why a running job cannot get on
+	// Debuggable is set if the record that the job has failed at is kept.
+	Debuggable bool `json:"debuggable"`
 
 	Inputs []string `json:"inputs"`
 	Output string   `json:"output"`
@@ -85,9 +87,12 @@ func newStatus(id string, spec Spec, p plan.Plan, splits []format.Split) Status 
 	}
 	for _, split := range splits {
 		s.InputBytes += split.Size()
-		s.Maps.Total += split.Blocks()
 	}
-	for _, stage := range p.Stages {
+	for i, stage := range p.Stages {
+		for task := 0; stage.Reads == plan.Splits && task < stage.Tasks; task++ {
+			split, _ := p.SplitOf(i, task)
+			s.Maps.Total += splits[split].Blocks()
+		}
 		s.Stages = append(s.Stages, Stage{Name: stage.Name, Total: stage.Tasks})
 	}
 	return s

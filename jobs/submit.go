@@ -3,13 +3,17 @@ package jobs
 import (
 	"cmp"
 	"context"
+	"io"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/dht/rpc"
@@ -28,17 +32,30 @@ type submission struct {
 	Release string // of the submitter
 	Spec    Spec
 	Plan    plan.Plan
+	Code    shipped
 	Splits  []format.Split
 	Change  names.Change // with no entries if the output is unnamed
 
 	holders [][]peer.ID // of its blocks, as its coordinator found them
 }
 
+// blocks lists the job's input and code, each block once.
 func (job *submission) blocks() (all []blocks.Placed) {
+	seen := map[blocks.Placed]bool{}
+	add := func(refs []block.Ref, policy place.Policy) {
+		for _, b := range blocks.AppendBlocks(nil, refs, policy) {
+			if !seen[b] {
+				seen[b], all = true, append(all, b)
+			}
+		}
+	}
 	for _, split := range job.Splits {
 		for _, e := range split {
-			all = blocks.AppendBlocks(all, e.Blocks, e.Policy)
+			add(e.Blocks, e.Policy)
 		}
+	}
+	for _, hash := range job.Plan.Code.Hashes() {
+		add(job.Code[hash].Manifest.Blocks, job.Code[hash].Policy)
 	}
 	return all
 }
@@ -47,9 +64,6 @@ func (job *submission) blocks() (all []blocks.Placed) {
 // returns its first status. From then on the job outlives any peer.
 func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err error) {
 	job, err := s.prepare(ctx, spec)
-	if err == nil {
-		err = job.checkRunnable(s.node.View())
-	}
 	if err != nil {
 		return status, err
 	}
@@ -68,7 +82,7 @@ func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err err
 func (job *submission) checkRunnable(view member.View) error {
 	zones := map[string]bool{}
 	for _, p := range view.Peers() {
-		if works(p) {
+		if works(p) && runs(p, job.Plan.Code) {
 			zones[p.Zone] = true
 		}
 	}
@@ -85,10 +99,10 @@ func (job *submission) checkRunnable(view member.View) error {
 
 // handleStart sets a job going while it stores it.
 func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (Status, error) {
-	if _, err := s.recompile(job.Plan); err != nil {
+	if _, err := s.load(job.Plan, job.Code); err != nil {
 		return Status{}, err
 	}
-	if len(job.Splits) != job.Plan.Shape.Splits || CheckID(job.ID) != nil || (job.Spec.Output == "") != (len(job.Change.Entries) == 0) ||
+	if len(job.Splits) != job.Plan.Shape.Total().Splits || CheckID(job.ID) != nil || (job.Spec.Output == "") != (len(job.Change.Entries) == 0) ||
 		slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
 		return Status{}, fault.Errorf(fault.Invalid, "malformed job")
 	}
@@ -116,52 +130,84 @@ func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err e
 	if spec, err = cleanSpec(spec); err != nil {
 		return job, err
 	}
-	paths := slices.Clone(spec.Inputs)
+	job = submission{ID: newID(), Release: s.release, Spec: spec}
+	p := planner{spec: spec, builtins: s.compiler, host: s.host, locate: s.locator(nil)}
+	described, err := p.describe(ctx)
+	if err != nil {
+		return job, err
+	} else if spec.Print && !described.Plan.Printable() {
+		return job, errUnprintable(spec.Job)
+	}
+	byPath, err := job.draft(ctx, s.files)
+	if err != nil {
+		return job, err
+	}
+	site := clusterSite{service: s, job: job.ID, copies: spec.Copies}
+	program, splits, err := p.plan(ctx, described.Plan, byPath, format.Divider{Open: func(e format.Extent) (io.ReadCloser, error) { return site.Open(ctx, e) }})
+	if err != nil {
+		return job, err
+	}
+	program.Close()
+	if job.Plan, job.Splits = program.Plan, splits; len(splits) > format.MaxSplits {
+		return job, format.ErrTooManySplits
+	}
+	if err = job.checkRunnable(s.node.View()); err == nil {
+		job.Code, err = ship(ctx, site, job.Plan.Code, p.locate)
+	}
+	return job, err
+}
+
+// draft lists the files of each of the job's paths, and drafts its output, on one snapshot.
+func (job *submission) draft(ctx context.Context, files *blocks.Service) (byPath [][]format.File, err error) {
+	spec, paths := job.Spec, slices.Clone(job.Spec.Inputs)
 	if spec.Output != "" {
 		paths = append(paths, spec.Output)
 	}
-	job = submission{ID: newID(), Release: s.release, Spec: spec}
-	job.Change, err = s.files.Draft(ctx, paths, func(tree names.Snapshot, draft *names.Draft) error {
-		for _, input := range spec.Inputs {
-			if err := tree.Glob(input, func(top names.Node) error { return job.read(tree, top, top.Path != input) }); err != nil {
+	job.Change, err = files.Draft(ctx, paths, func(tree names.Snapshot, draft *names.Draft) error {
+		byPath = make([][]format.File, len(spec.Inputs))
+		for i, input := range spec.Inputs {
+			if err := tree.Glob(input, func(top names.Node) (err error) {
+				if top.Path == input || !names.Hidden(path.Base(top.Path)) {
+					byPath[i], err = spec.appendFiles(byPath[i], tree, top)
+				}
+				return err
+			}); err != nil {
 				return err
 			}
 		}
-		program, err := spec.compile(s.compiler, job.Splits)
-		if err != nil {
-			return err
-		}
-		if job.Plan = program.Plan; spec.Output == "" {
+		if spec.Output == "" {
 			return nil
 		}
 		return draft.AddOutput(spec.Output, blocks.Options{Force: spec.Force}.Fate())
 	})
-	return job, err
+	return byPath, err
 }
 
-// read adds the data files at and below a node to the job's input.
-func (job *submission) read(tree names.Snapshot, top names.Node, matched bool) error {
-	if matched && names.Hidden(path.Base(top.Path)) {
-		return nil
-	}
+// appendFiles appends the data files at and below a node.
+func (s Spec) appendFiles(files []format.File, tree names.Snapshot, top names.Node) ([]format.File, error) {
 	for file := range tree.Files(top, names.Hidden) {
-		if err := job.Spec.spares(file.Path); err != nil {
-			return err
+		if err := s.spares(file.Path); err != nil {
+			return nil, err
 		}
-		job.Splits = append(job.Splits, format.StoredSplits(names.Scheme+file.Path, file.File.Manifest, file.File.Policy)...)
-		if len(job.Splits) > maxSplits {
-			return fault.Errorf(fault.Invalid, "a job may read up to %d blocks, and this one has more", maxSplits)
+		files = append(files, format.File{Path: names.Scheme + file.Path, NameAt: len(names.Scheme) + NameAt(top.Path, file.Path), Size: file.File.Manifest.Size(), Stored: file.File})
+		if len(files) > format.MaxSplits {
+			return nil, format.ErrTooManySplits
 		}
 	}
-	return nil
+	return files, nil
+}
+
+// NameAt returns where in a file's cluster path its name within an input starts.
+func NameAt(input, file string) int {
+	if input == file || !names.Within(file, input) {
+		return len(file) - len(path.Base(file))
+	}
+	return len(strings.TrimSuffix(input, "/")) + 1
 }
 
 func cleanSpec(spec Spec) (_ Spec, err error) {
 	if len(spec.Inputs) == 0 {
 		return spec, fault.Errorf(fault.Invalid, "the job has no input")
-	}
-	if l := spec.limits(); l.Wait < 0 || l.Timeout < 0 {
-		return spec, fault.Errorf(fault.Invalid, "a job's times cannot be negative")
 	}
 	options := blocks.Options{Copies: spec.Copies}
 	if err = options.Check(); err == nil && spec.Output != "" {

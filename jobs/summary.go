@@ -33,6 +33,8 @@ type summary struct {
 	Commits uint16
 	// Parts lists the files of an unnamed output.
 	Parts *names.File
+	// Evidence has the record that the job's own code has failed at.
+	Evidence *names.File
 	// Doubtful marks a failure that a coordinator met while it was cut off. The job
 	// may be going on elsewhere, and then that counts.
 	Doubtful bool

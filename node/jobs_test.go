@@ -119,14 +119,16 @@ func TestOutputDoesNotDependOnWhereAJobRuns(t *testing.T) {
 	peers[0].run(jobs.Spec{Job: "wordcount", Inputs: []string{"/in"}, Output: "/out", Reducers: 5})
 	require.Equal(t, 1, strings.Count(peers[1].cat("/out"), "key\t12\n"))
 
-	local, err := jobs.PlanLocal(jobs.Spec{Job: "wordcount", Inputs: []string{dir}, Reducers: 5}, 1<<20)
+	local, err := jobs.Machine{Slots: 2, Memory: 1 << 30}.Plan(t.Context(), jobs.Spec{Job: "wordcount", Inputs: []string{dir}, Reducers: 5}, 1<<20)
 	require.NoError(t, err)
 	out := t.TempDir()
-	require.Equal(t, jobs.Done, local.Run(t.Context(), jobs.LocalOptions{Dir: out, Slots: 2, Memory: 1 << 30}).State)
-	for part := range 5 {
-		want, err := os.ReadFile(filepath.Join(out, jobs.PartName(part, 5)))
+	status, parts := local.Run(t.Context(), jobs.LocalOptions{Dir: out})
+	require.Equal(t, jobs.Done, status.State)
+	require.Len(t, parts.Names, 5)
+	for _, part := range parts.Names {
+		want, err := os.ReadFile(filepath.Join(out, part))
 		require.NoError(t, err)
-		require.Equal(t, string(want), peers[2].cat("/out/"+jobs.PartName(part, 5)))
+		require.Equal(t, string(want), peers[2].cat("/out/"+part))
 	}
 }
 

@@ -34,6 +34,7 @@ type Machine struct {
 	Disk    vfs.FS
 	Home    home.Home // on Disk
 	Scratch string    // a real folder
+	Code    string    // and another
 	Reserve int64     // see db.Config
 	Network dht.Network
 	Now     func() time.Time
@@ -56,7 +57,7 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 	sending := min(n.Memory/sendingShare, mostSending)
 	profile := member.Profile{
 		Name: settings.Name, Zone: given(settings.Zone, ""), Diskless: given(settings.Disk, 1) == 0,
-		Slots: jobs.Slots(given(settings.Slots, DefaultSlots()), n.Memory-sending),
+		Platform: string(jobs.Platform()), Slots: jobs.Slots(given(settings.Slots, DefaultSlots()), n.Memory-sending),
 	}
 	pace := machine.Pace
 	pace.RepairAfter = time.Duration(given(settings.RepairAfter, home.Duration(pace.RepairAfter)))
@@ -81,7 +82,7 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 	}
 	n.onClose(func() error { n.Files.Close(); return nil })
 	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{
-		ScratchDir: machine.Scratch, Slots: profile.Slots, Memory: n.Memory - sending, Engine: machine.Engine,
+		ScratchDir: machine.Scratch, CodeDir: machine.Code, Slots: profile.Slots, Memory: n.Memory - sending, Engine: machine.Engine,
 		FS: machine.Disk, CacheDir: machine.Home.Cache(), CacheSize: given(settings.Cache, defaultCache(machine, settings)),
 	})
 	if err != nil {

@@ -87,12 +87,12 @@ func TestAWorkerRefusesPlansAndOrdersThatMakeNoSense(t *testing.T) {
 		Split []int
 	}
 	const job = "0123456789ab"
-	program, err := builtin.Compile(plan.Code{Builtin: "wordcount"}, plan.Shape{Splits: 1})
+	program, err := builtin.Compile(plan.Code{Name: "wordcount"}, plan.Shape{Inputs: []plan.Input{{Splits: 1}}})
 	require.NoError(t, err)
 
 	for want, spoil := range map[string]func(*plan.Plan){
 		"format version 2":        func(p *plan.Plan) { p.Version = 2 },
-		"a job may read up to":    func(p *plan.Plan) { p.Shape.Splits = 1 << 30 },
+		"a job may read up to":    func(p *plan.Plan) { p.Shape.Inputs = []plan.Input{{Splits: 1 << 30}} },
 		"plan this job different": func(p *plan.Plan) { p.Stages = p.Stages[:1] },
 	} {
 		spoiled, stream := program.Plan, open(t, peers, "jobs/session")

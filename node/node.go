@@ -103,7 +103,7 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	}
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
-	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Code: h.Code(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
 	machine.Engine = thisEngine()
 	machine.Engine.Compile = config.Compile
 	if err := n.run(ctx, machine, settings, membership); err != nil {

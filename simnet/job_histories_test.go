@@ -326,7 +326,7 @@ func TestJ10AJobReadsItsSnapshot(t *testing.T) {
 func TestJ12OneRecordFailsItsTaskEverywhere(t *testing.T) {
 	const poison = "line000004 a016 b04"
 	for want, harm := range map[string]func(ended <-chan struct{}) error{
-		"the job panicked: boom":          func(<-chan struct{}) error { panic("boom") },
+		"panic: boom":                     func(<-chan struct{}) error { panic("boom") },
 		"not a number":                    func(<-chan struct{}) error { return errors.New("not a number") },
 		"a task made no progress for 20s": func(ended <-chan struct{}) error { <-ended; return nil },
 	} {
@@ -345,7 +345,7 @@ func TestJ12OneRecordFailsItsTaskEverywhere(t *testing.T) {
 				spec.TimeoutSeconds = 20
 				status := w.end(p[0], w.submit(p[0], spec).ID)
 				require.Equal(t, jobs.Failed, status.State)
-				require.Equal(t, want+`; at line 5 of shoal:/in: "`+poison+`"`, status.Error)
+				require.Equal(t, `at line 5 of shoal:/in, "`+poison+`": `+want, strings.Split(status.Error, ";")[0])
 				require.Equal(t, []string{"/in"}, w.paths(p[1]))
 
 				w.before(nil) // every peer still has its one slot

@@ -71,7 +71,7 @@ func (p *Peer) start() error {
 		engine = c.Engine(p)
 	}
 	n, err := node.Run(context.Background(), node.Machine{
-		Disk: p.Disk.mount(), Home: homeDir, Reserve: reserve, Scratch: filepath.Join(c.scratch, fmt.Sprint(p, "-", p.Life())),
+		Disk: p.Disk.mount(), Home: homeDir, Reserve: reserve, Code: filepath.Join(c.scratch, fmt.Sprint(p, "-code")), Scratch: filepath.Join(c.scratch, fmt.Sprint(p, "-", p.Life())),
 		Network: p.network(), Pace: c.Pace, Engine: engine, Log: c.logger(p),
 		Now: func() time.Time { return time.Now().Add(time.Duration(p.skew.Load())) },
 	}, settings, p.membership)

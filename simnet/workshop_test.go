@@ -50,8 +50,8 @@ func newWorkshop(c *simnet.Cluster) *workshop {
 	w := &workshop{cluster: cluster{c}, mapped: map[string]int{}}
 	c.Engine = func(p *simnet.Peer) jobs.Engine {
 		return jobs.Engine{Build: w.build, Release: w.build, Compile: func(code plan.Code, shape plan.Shape) (*mr.Program, error) {
-			if define := map[string]func(*mr.Plan, *simnet.Peer){"count": w.count, "scatter": w.scatter}[code.Builtin]; define != nil {
-				return mr.Compile(func(job *mr.Plan) { define(job, p) }, code, shape)
+			if define := map[string]func(*mr.Plan, *simnet.Peer){"count": w.count, "scatter": w.scatter}[code.Name]; define != nil {
+				return mr.Compile(func(job *mr.Plan) { define(job, p) }, code, shape, nil)
 			}
 			return builtin.Compile(code, shape)
 		}}
@@ -98,7 +98,7 @@ func (w *workshop) timesMapped() []int {
 
 func (w *workshop) count(job *mr.Plan, p *simnet.Peer) {
 	job.Deterministic()
-	mr.Fold(mr.Map(job.Lines(), func(line string, out *mr.Out[string, int64]) error {
+	mr.Fold(mr.Map(job.Lines(0), func(line string, out *mr.Out[string, int64]) error {
 		if out.Count("lines", 1); line == firstLine {
 			out.Log("the first line")
 		}
@@ -110,7 +110,7 @@ func (w *workshop) count(job *mr.Plan, p *simnet.Peer) {
 }
 
 func (w *workshop) scatter(job *mr.Plan, p *simnet.Peer) {
-	lines := mr.Map(job.Lines(), func(line string, out *mr.Out[uint64, string]) error {
+	lines := mr.Map(job.Lines(0), func(line string, out *mr.Out[uint64, string]) error {
 		out.Count("lines", 1)
 		out.Emit(rand.Uint64(), line)
 		return w.take(job, step{p, 0, line})

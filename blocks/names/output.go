@@ -2,6 +2,7 @@ package names
 
 import (
 	"crypto/sha256"
+	"path"
 	"slices"
 
 	"github.com/shoalmr/shoal/blocks/block"
@@ -18,13 +19,27 @@ func outputWrite(change block.WriteID, content []byte) block.WriteID {
 }
 
 // Complete fills the output folder of a change that was drafted elsewhere, with
-// AddOutput as its last step. The same files make the same write on every peer.
+// AddOutput as its last step. A name may be a path within it. The same files make the same write on every peer.
 func (t *Tree) Complete(c Change, name func(int) string, files []File) *Draft {
-	hash := sha256.Sum256(wire.Encode(files))
+	paths := make([]string, len(files))
+	for i := range paths {
+		paths[i] = name(i)
+	}
+	hash := sha256.Sum256(append(wire.Encode(paths), wire.Encode(files)...))
 	c.Write, c.Entries = outputWrite(c.Write, hash[:]), slices.Clone(c.Entries)
 	folder := c.Entries[len(c.Entries)-1].folder(c.Write)
+	folders := map[string]folderID{".": folder}
+	var within func(name string) folderID
+	within = func(name string) folderID {
+		if _, made := folders[name]; !made {
+			entry := Entry{Parent: within(path.Dir(name)), Name: path.Base(name), Kind: folderKind}
+			folders[name], c.Entries = entry.folder(c.Write), append(c.Entries, entry)
+		}
+		return folders[name]
+	}
 	for i := range files {
-		c.Entries = append(c.Entries, Entry{Parent: folder, Name: name(i), Kind: fileKind, File: &files[i]})
+		parent := within(path.Dir(paths[i]))
+		c.Entries = append(c.Entries, Entry{Parent: parent, Name: path.Base(paths[i]), Kind: fileKind, File: &files[i]})
 	}
 	return &Draft{Change: c, tree: t}
 }

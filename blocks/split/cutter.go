@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/shoalmr/shoal/blocks/block"
+	"github.com/shoalmr/shoal/blocks/rows"
 )
 
 // DefaultBlockSize is the usual size of a block, and the largest target.
@@ -32,16 +33,20 @@ type Cutter struct {
 	least, most int
 	threshold   uint64
 
+	ends    rows.Scanner
 	scanned int
 	hash    uint64
 	picked  bool
 }
 
-// NewCutter returns a cutter for blocks of about the target size.
-func NewCutter(rule Rule, target int) *Cutter {
+// NewCutter returns a cutter for blocks of about the target size. head is the start of
+// the file, unless cutting begins later.
+func NewCutter(rule Rule, target int, head []byte) *Cutter {
 	// Only the bytes past least are hashed: a quarter, on average.
 	least := target - target/4
-	return &Cutter{rule: rule, least: least, most: 2 * target, threshold: math.MaxUint64 / uint64(target-least+1)}
+	c := &Cutter{rule: rule, ends: rule.Scanner(), least: least, most: 2 * target, threshold: math.MaxUint64 / uint64(target-least+1)}
+	c.ends.SkipMark(head)
+	return c
 }
 
 // Cut returns the size of the block at the start of pending, or 0 if it needs
@@ -53,18 +58,38 @@ func (c *Cutter) Cut(pending []byte) (size int, midRecord bool) {
 		return 0, false
 	}
 	size = c.scanned
-	if c.rule == Lines {
-		if end := FirstLineEnd(pending[c.scanned-1:]); end > 0 {
-			size += end - 1
-		} else if len(pending) < block.MaxSize {
-			c.scanned = len(pending)
+	if c.rule != Anywhere {
+		if size = c.ends.Next(pending, c.scanned); size == 0 && len(pending) < block.MaxSize {
 			return 0, false
-		} else if size = LastLineEnd(pending); size == 0 {
-			size, midRecord = len(pending), true
+		} else if size == 0 {
+			size, midRecord = c.cutBack(pending)
 		}
 	}
-	c.scanned, c.hash, c.picked = 0, 0, false
+	c.ends, c.scanned, c.hash, c.picked = c.rule.Scanner(), 0, 0, false
 	return size, midRecord
+}
+
+// cutBack ends a block before a record that does not fit in it. If there is none
+// before, a CSV file is cut by lines from here on.
+func (c *Cutter) cutBack(pending []byte) (size int, midRecord bool) {
+	ends := c.rule.Scanner()
+	ends.SkipMark(pending)
+	if size = ends.Last(pending); size == 0 {
+		c.rule, size = Lines, rows.LastLineEnd(pending)
+	}
+	if size == 0 {
+		return len(pending), true
+	}
+	return size, false
+}
+
+// Finish returns the rule that all the cuts have kept, given the bytes that are left. If
+// those end within quotes, what is appended later cannot be cut by rows.
+func (c *Cutter) Finish(last []byte) Rule {
+	if c.ends.Quoted(last) {
+		return Lines
+	}
+	return c.rule
 }
 
 // pick rolls the hash over the new bytes, and reports whether it chose a place.

@@ -39,7 +39,7 @@ func SizeOf(blocks []block.Ref) (size int64) {
 
 // Valid reports whether the manifest could have been written by a Cutter.
 func (m Manifest) Valid() bool {
-	return m.Rule <= Lines && slices.IsSorted(m.MidRecord) &&
+	return slices.IsSorted(m.MidRecord) &&
 		!slices.ContainsFunc(m.Blocks, func(ref block.Ref) bool { return !ref.Valid() })
 }
 
@@ -49,7 +49,7 @@ func (m Manifest) Splits(rule Rule) (runs [][]block.Ref) {
 	start := 0
 	for i := range m.Blocks {
 		_, continues := slices.BinarySearch(m.MidRecord, i)
-		if i == len(m.Blocks)-1 || rule == m.Rule && rule != Anywhere && !continues {
+		if i == len(m.Blocks)-1 || (rule == m.Rule || rule == Lines) && m.Rule != Anywhere && !continues {
 			runs, start = append(runs, m.Blocks[start:i+1]), i+1
 		}
 	}

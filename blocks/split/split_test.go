@@ -14,7 +14,7 @@ import (
 
 // cut feeds data to a cutter step bytes at a time.
 func cut(rule Rule, target, step int, data []byte) (m Manifest, blocks [][]byte) {
-	c, start := NewCutter(rule, target), 0
+	c, start := NewCutter(rule, target, nil), 0
 	m.Rule = rule
 	add := func(size int) {
 		blocks, m.Blocks = append(blocks, data[start:start+size]), append(m.Blocks, block.RefOf(data[start:start+size]))

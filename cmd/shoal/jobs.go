@@ -29,6 +29,14 @@ func (e jobError) Error() string {
 	if e.State == jobs.Cancelled {
 		return job + " was cancelled"
 	}
+	switch {
+	case e.Debuggable:
+		return fmt.Sprintf("%s; step through that record with 'shoal debug --failed %s'", e.Status.Error, e.ID)
+	case e.Coordinator == "" && !isBuiltin(e.Job):
+		return e.Status.Error
+	case !isBuiltin(e.Job):
+		return fmt.Sprintf("%s; see 'shoal logs %s'", e.Status.Error, e.ID)
+	}
 	return job + " failed: " + e.Status.Error
 }
 
@@ -43,7 +51,7 @@ func (a *app) reportEnd(status jobs.Status) error {
 		return jobError{status}
 	}
 	if status.Output != "" && isTerminal(os.Stderr) {
-		notef("wrote %s to %s in %s", counted(status.Parts, "part", "parts"), status.Output, elapsed(status))
+		notef("wrote %s to %s in %s", counted(status.Parts, "file", "files"), status.Output, elapsed(status))
 	}
 	return nil
 }

@@ -26,6 +26,7 @@ func newRoot() *cobra.Command {
 		Use:   "shoal",
 		Short: "MapReduce on a cluster of equal peers",
 		Example: `  shoal run wordcount README.md       no cluster, no set-up
+  shoal new job.star                  a job of your own, to try and run
   shoal demo                          five peers on this machine
 
   shoal up --detach                   first machine: founds a cluster
@@ -60,7 +61,7 @@ func newRoot() *cobra.Command {
 		}
 	}
 	cobra.EnableCommandSorting = false
-	group("Jobs", a.runCommand(), a.jobsCommand(), a.jobCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.genCommand(), demoCommand())
+	group("Jobs", a.runCommand(), newCommand(), a.tryCommand(), a.debugCommand(), a.jobsCommand(), a.jobCommand(), a.logsCommand(), a.waitCommand(), a.cancelCommand(), a.genCommand(), demoCommand())
 	group("Files", a.putCommand(), a.syncCommand(), a.getCommand(), a.catCommand(), a.headCommand(), a.lsCommand(), a.statCommand(),
 		a.mkdirCommand(), a.mvCommand(), a.cpCommand(), a.rmCommand(), a.restoreCommand(), a.trashCommand(),
 		a.duCommand(), a.dfCommand(), a.copiesCommand(), a.fsckCommand())

@@ -16,33 +16,27 @@ import (
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/jobs/builtin"
-	"github.com/shoalmr/shoal/jobs/plan"
 	"github.com/shoalmr/shoal/node/home"
 )
 
 // runRequest is a parsed 'shoal run'.
 type runRequest struct {
-	*app
-	spec   jobs.Spec // its Output is set only if it is in the cluster
-	local  string    // the output, if it is a local folder
-	memory int64
-	detach bool
+	jobRequest        // its spec's Output is set only if that is in the cluster
+	local      string // the output, if it is a local folder
+	detach     bool
 }
 
 func inCluster(path string) bool { return strings.HasPrefix(path, names.Scheme) }
 
 func (a *app) runCommand() *cobra.Command {
 	var (
-		r             = runRequest{app: a}
-		params        []string
-		output        string
-		wait, timeout *home.Duration
-		help          strings.Builder
-		builtinNames  []string
+		r      = runRequest{jobRequest: jobRequest{app: a}}
+		output string
+		wait   *home.Duration
+		help   strings.Builder
 	)
 	for _, job := range builtin.Jobs {
 		fmt.Fprintf(&help, "\n  %-11s%s", job.Name, job.Summary)
-		builtinNames = append(builtinNames, job.Name)
 	}
 	command := &cobra.Command{
 		Use:   "run JOB INPUT...",
@@ -52,59 +46,43 @@ is on this machine, which needs no peer. - is stdin. Folders are read with all
 below them, except names that start with _ or a dot. .gz, .bz2 and .zst files
 are unpacked on the way in.
 
-Jobs:` + help.String(),
+JOB is a .star script, a Go file or folder (see 'shoal new'), or one of:` + help.String(),
 		Example: `  shoal run wordcount README.md
   shoal run grep logs -p 'pattern=timed? ?out'
+  shoal run job.star visits.csv --format csv
   shoal run sort shoal:/records -o shoal:/sorted`,
 		Args: arguments(2, unlimited),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-			if len(args) == 0 {
-				return builtinNames, cobra.ShellCompDirectiveNoFileComp
-			}
-			return nil, cobra.ShellCompDirectiveDefault
-		},
 	}
 	flags := command.Flags()
-	flags.StringVarP(&output, "output", "o", "", "a new `folder` for the parts, local or shoal:/path (default: print the result)")
-	flags.StringArrayVarP(&params, "param", "p", nil, "a parameter of the job, as `NAME=VALUE`")
+	flags.StringVarP(&output, "output", "o", "", "a new `folder` for the result, local or shoal:/path (default: print it)")
 	flags.BoolVarP(&r.spec.Force, "force", "f", false, "replace the output if it exists")
-	flags.Var(countFlag{&r.spec.Reducers, 1, plan.MaxPartitions}, "reducers", "parts in the output (default: by the input's size)")
+	flags.Var(countFlag{&r.spec.RecordsPerTask, 1, jobs.MaxRecordsPerTask}, "records-per-task", "records for each map, to spread a small input over many (default: a block's worth)")
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the job's ID and leave it running in the cluster")
 	flags.BoolVar(&r.spec.NoCache, "no-cache", false, "neither reuse results of earlier jobs nor keep this one's")
 	flags.Var(durationFlag(&wait), "wait", "how long to wait for input or peers that are out of reach (default 10m)")
-	flags.Var(durationFlag(&timeout), "task-timeout", "how long a task may make no progress (default 10m)")
 	flags.BoolVar(&a.json, "json", false, "print the final status as JSON")
 	copiesFlag(command, &r.spec.Copies)
-	memoryFlag(command, &r.memory, "memory for a local run")
+	r.jobFlags(command)
+	r.sandboxFlags(command, "10m")
 
 	command.RunE = func(_ *cobra.Command, args []string) error {
-		if err := r.parse(args, params, output); err != nil {
+		defer r.close()
+		if err := r.parse(args, output); err != nil {
 			return err
 		}
 		if wait != nil {
 			r.spec.WaitSeconds = new(time.Duration(*wait).Seconds())
-		}
-		if timeout != nil {
-			if r.spec.TimeoutSeconds = time.Duration(*timeout).Seconds(); *timeout == 0 {
-				return usagef("--task-timeout must be more than 0; for no limit, give a long one such as 365d")
-			}
 		}
 		return r.run(command.Context())
 	}
 	return command
 }
 
-func (r *runRequest) parse(args, params []string, output string) error {
-	r.spec.Job, r.spec.Inputs, r.spec.Params = args[0], args[1:], map[string]string{}
-	for _, param := range params {
-		name, value, ok := strings.Cut(param, "=")
-		if _, twice := r.spec.Params[name]; !ok || name == "" {
-			return usagef("-p takes NAME=VALUE, not %q", param)
-		} else if twice {
-			return usagef("the parameter %s is given twice", name)
-		}
-		r.spec.Params[name] = value
+func (r *runRequest) parse(args []string, output string) error {
+	if err := r.parseFlags(); err != nil {
+		return err
 	}
+	r.spec.Inputs, r.spec.Print = args[1:], output == "" && !r.json
 	if inCluster(output) {
 		r.spec.Output = output
 	} else if output != "" {
@@ -119,15 +97,20 @@ func (r *runRequest) parse(args, params []string, output string) error {
 	case cluster && r.memory != 0:
 		return usagef("--memory is for local runs; in a cluster each peer has its own, set by 'shoal up'")
 	}
-	return nil
+	return r.findJob(args[0])
 }
 
 func (r *runRequest) run(ctx context.Context) error {
-	if err := r.spec.Check(); err != nil {
+	if err := r.findSideFiles(ctx); err != nil {
 		return err
 	}
+	if len(r.spec.Builds) == 0 && r.source == nil {
+		if err := r.machine().Check(ctx, r.spec); err != nil {
+			return err
+		}
+	}
 	if r.local != "" {
-		if err := checkLocalOutput(r.local, r.spec.Force, r.spec.Inputs); err != nil {
+		if err := checkLocalOutput(r.local, r.spec.Force, slices.Concat(r.spec.Inputs, r.ownFiles)); err != nil {
 			return err
 		}
 	} else if r.json && r.spec.Output == "" {

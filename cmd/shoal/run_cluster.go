@@ -22,6 +22,9 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := r.sendCode(ctx, c); err != nil {
+		return err
+	}
 	var folder localFolder
 	if r.local != "" {
 		if folder, err = stageFolder(r.local, r.spec.Force); err != nil {
@@ -63,6 +66,20 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 	return r.reportEnd(status)
 }
 
+// sendCode builds a Go job for the cluster's peers, and gives the local one all that the job needs.
+func (r *runRequest) sendCode(ctx context.Context, c *client.Client) error {
+	if r.source != nil {
+		platforms, err := c.Platforms(ctx)
+		if err == nil {
+			err = r.build(ctx, platforms, true)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return c.SendCode(ctx, r.code)
+}
+
 // outlive returns a context that ends some time after ctx does.
 func outlive(ctx context.Context, by time.Duration) (context.Context, func()) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -72,19 +89,20 @@ func outlive(ctx context.Context, by time.Duration) (context.Context, func()) {
 
 // collect brings a job's unnamed output here.
 func (r *runRequest) collect(ctx context.Context, c *client.Client, status jobs.Status, folder localFolder) error {
-	if r.local == "" {
-		for part := 0; part < status.Parts && !r.json; part++ {
-			if err := c.CopyPart(ctx, os.Stdout, status.ID, part); err != nil {
-				return err
-			}
-		}
+	if r.local == "" && r.json {
 		return nil
+	}
+	output, err := c.Parts(ctx, status.ID)
+	if err != nil {
+		return err
+	} else if r.local == "" {
+		return printParts(output, func(w io.Writer, part int) error { return c.CopyPart(ctx, w, status.ID, part) })
 	}
 	bars := newProgress()
 	defer bars.finish()
 	received := bars.counter("get", 0)
-	for part := range status.Parts {
-		f, err := os.Create(filepath.Join(folder.Path, jobs.PartName(part, status.Parts)))
+	for part, name := range output.Names {
+		f, err := folder.create(name)
 		if err != nil {
 			return err
 		}

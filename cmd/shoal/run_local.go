@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -16,7 +17,7 @@ import (
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/blocks/split"
 	"github.com/shoalmr/shoal/jobs"
-	"github.com/shoalmr/shoal/node"
+	"github.com/shoalmr/shoal/jobs/plan"
 	"github.com/shoalmr/shoal/node/client"
 )
 
@@ -50,8 +51,25 @@ func tempFolder() (string, error) {
 	return os.MkdirTemp("", "shoal-")
 }
 
+// create makes a file of the output, whose name another peer has given.
+func (f localFolder) create(name string) (*os.File, error) {
+	if err := plan.CheckName(name); err != nil {
+		return nil, err
+	}
+	path := filepath.Join(f.Path, filepath.FromSlash(name))
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return nil, err
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
 func (f localFolder) publish() error {
-	if err := disk.SyncDir(f.Path); err != nil {
+	if err := filepath.WalkDir(f.Path, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			err = disk.SyncDir(path)
+		}
+		return err
+	}); err != nil {
 		return err
 	}
 	return f.Publish(f.replace)
@@ -70,7 +88,10 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 			return errExists(names.Scheme + existing.Path)
 		}
 	}
-	spec := r.spec
+	if err := r.buildHere(ctx); err != nil {
+		return err
+	}
+	spec, machine := r.spec, r.machine()
 	if slices.ContainsFunc(spec.Inputs, isStream) {
 		spool, err := stageFolder("", false)
 		if err != nil {
@@ -81,10 +102,11 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 			return err
 		}
 	}
-	job, err := jobs.PlanLocal(spec, split.DefaultBlockSize)
+	job, err := machine.Plan(ctx, spec, split.DefaultBlockSize)
 	if err != nil {
 		return err
 	}
+	defer job.Close()
 	if r.local != "" {
 		if err := checkLocalOutput(r.local, spec.Force, job.Files()); err != nil {
 			return err
@@ -96,9 +118,9 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	}
 	defer folder.Discard()
 
-	memory, bars := cmp.Or(r.memory, node.DefaultMemory()), newProgress()
-	limitMemory(memory)
-	status := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Slots: node.DefaultSlots(), Memory: memory, Progress: bars.job()})
+	bars := newProgress()
+	limitMemory(machine.Memory)
+	status, output := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Progress: bars.job()})
 	bars.finish()
 	status.Inputs, status.Output = r.spec.Inputs, cmp.Or(r.local, spec.Output)
 	switch {
@@ -108,9 +130,9 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	case c != nil:
 		status.Copies, err = r.putOutput(ctx, c, folder.Path)
 	case !r.json:
-		for part := 0; err == nil && part < status.Parts; part++ {
-			err = cmp.Or(ctx.Err(), printFile(filepath.Join(folder.Path, jobs.PartName(part, status.Parts))))
-		}
+		err = printParts(output, func(w io.Writer, part int) error {
+			return cmp.Or(ctx.Err(), copyFile(w, filepath.Join(folder.Path, output.Names[part])))
+		})
 	}
 	if err != nil {
 		return err
@@ -151,12 +173,12 @@ func (r *runRequest) putOutput(ctx context.Context, c *client.Client, folder str
 	return written.Made, err
 }
 
-func printFile(path string) error {
+func copyFile(w io.Writer, path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer closeInput(f)
-	_, err = io.Copy(os.Stdout, f)
+	_, err = io.Copy(w, f)
 	return err
 }

@@ -79,7 +79,7 @@ func serveAsPeer(ctx context.Context, settings string) error {
 // compile adds the waiting job to the built-ins. It counts lines, pausing at each.
 // On files of one word, each map pauses once and the output is that of a word count.
 func (p waitingPeer) compile(code jobplan.Code, input jobplan.Shape) (*mr.Program, error) {
-	if code.Builtin != waitingJob {
+	if code.Name != waitingJob {
 		return builtin.Compile(code, input)
 	}
 	pause, err := time.ParseDuration(code.Params[pauseParam])
@@ -88,14 +88,14 @@ func (p waitingPeer) compile(code jobplan.Code, input jobplan.Shape) (*mr.Progra
 	}
 	return mr.Compile(func(job *mr.Plan) {
 		job.Deterministic()
-		lines := mr.Map(job.Lines(), func(line string, out *mr.Out[string, int64]) error {
+		lines := mr.Map(job.Lines(0), func(line string, out *mr.Out[string, int64]) error {
 			log.Print(mapBegun)
 			time.Sleep(pause * time.Duration(p.Slowdown))
 			out.Emit(line, 1)
 			return nil
 		})
 		mr.Fold(lines, mr.Sum[int64]).Write()
-	}, code, input)
+	}, code, input, nil)
 }
 
 // mapsBegun counts the waiting maps that peers have started, whatever a coordinator knows of them.

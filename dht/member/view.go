@@ -25,6 +25,7 @@ type Profile struct {
 	Name     string
 	Zone     string // its site or rack
 	Slots    int    // tasks that it runs at once
+	Platform string // whose native job code it can confine, if any
 	Diskless bool   // it keeps no blocks
 	Standing Standing
 	Addrs    []multiaddr.Multiaddr

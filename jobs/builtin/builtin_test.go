@@ -12,16 +12,22 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/shoalmr/shoal/jobs/internal/enginetest"
+	"github.com/shoalmr/shoal/jobs/mr/mrtest"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 func run(t *testing.T, code plan.Code, reducers int, splits ...string) []string {
 	t.Helper()
-	program, err := Compile(code, plan.Shape{Splits: len(splits), Bytes: int64(len(strings.Join(splits, ""))), Reducers: reducers})
+	c := mrtest.Case{Inputs: make([][]mrtest.File, 1), Params: code.Params, Reducers: reducers, Format: code.Format}
+	for i, text := range splits {
+		c.Inputs[0] = append(c.Inputs[0], mrtest.File{Name: fmt.Sprint("file", i), Content: text})
+	}
+	result, err := mrtest.Run(Jobs[slices.IndexFunc(Jobs, func(job Job) bool { return job.Name == code.Name })].define, c)
 	require.NoError(t, err)
-	parts, err := enginetest.Run(t.Context(), program, splits)
-	require.NoError(t, err)
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(result.Files)) {
+		parts = append(parts, result.Files[name])
+	}
 	return parts
 }
 
@@ -48,10 +54,10 @@ func TestWordCountAgreesWithAPlainCount(t *testing.T) {
 		for _, word := range slices.Sorted(maps.Keys(counts)) {
 			fmt.Fprintf(&want, "%s\t%d\n", word, counts[word])
 		}
-		require.Equal(t, []string{want.String()}, run(t, plan.Code{Builtin: "wordcount"}, 1, text, text))
+		require.Equal(t, []string{want.String()}, run(t, plan.Code{Name: "wordcount"}, 1, text, text))
 	}
 	dense := strings.Repeat("a ", 10_000) + "\n"
-	require.Equal(t, []string{"a\t20000\n"}, run(t, plan.Code{Builtin: "wordcount"}, 1, dense, " "+dense))
+	require.Equal(t, []string{"a\t20000\n"}, run(t, plan.Code{Name: "wordcount"}, 1, dense, " "+dense))
 }
 
 func TestSortIsRightAndEvenUnderSkew(t *testing.T) {
@@ -78,7 +84,7 @@ func TestSortIsRightAndEvenUnderSkew(t *testing.T) {
 		slices.Sort(lines)
 		// A compressed file is one split, however large.
 		for _, input := range [][]string{texts, {strings.Join(texts, "")}} {
-			parts := run(t, plan.Code{Builtin: "sort"}, reducers, input...)
+			parts := run(t, plan.Code{Name: "sort"}, reducers, input...)
 			require.True(t, strings.Join(lines, "\n")+"\n" == strings.Join(parts, ""), name)
 			for _, part := range parts {
 				require.LessOrEqual(t, strings.Count(part, "\n"), 2*len(lines)/reducers, name)
@@ -106,7 +112,7 @@ func TestGrepAgreesWithTheRegularExpressionAlone(t *testing.T) {
 				want.WriteString(line)
 			}
 		}
-		got := run(t, plan.Code{Builtin: "grep", Params: map[string]string{"pattern": pattern}}, 0, texts...)
+		got := run(t, plan.Code{Name: "grep", Params: map[string]string{"pattern": pattern}}, 0, texts...)
 		require.Equal(t, want.String(), strings.Join(got, ""), pattern)
 	}
 }
@@ -129,7 +135,7 @@ func TestRequiredLiterals(t *testing.T) {
 func TestBuiltinsAllocateNothingPerRecord(t *testing.T) {
 	const records = 100_000
 	text := randomText(rand.New(rand.NewPCG(1, 1)), 8*records, strings.Split("abcdef \n", ""))
-	for _, code := range []plan.Code{{Builtin: "wordcount"}, {Builtin: "sort"}, {Builtin: "grep", Params: map[string]string{"pattern": "abc"}}} {
+	for _, code := range []plan.Code{{Name: "wordcount"}, {Name: "sort"}, {Name: "grep", Params: map[string]string{"pattern": "abc"}}} {
 		require.Less(t, testing.AllocsPerRun(1, func() { run(t, code, 2, text) }), records/50.0, code.Builtin)
 	}
 }

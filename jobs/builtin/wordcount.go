@@ -8,7 +8,7 @@ import (
 )
 
 func wordCount(p *mr.Plan) {
-	mr.Fold(mr.Map(p.Text(), emitWords), mr.Sum[int64]).Write()
+	mr.Fold(mr.Map(p.Text(0), emitWords), mr.Sum[int64]).Write()
 }
 
 // stripe is how many bytes are classified at once, a bit for each.

@@ -1,121 +1,169 @@
 package mr
 
 import (
-	"encoding/binary"
 	"fmt"
-	"math"
 	"reflect"
-	"strconv"
+	"slices"
+	"time"
 	"unsafe"
+
+	"github.com/shoalmr/shoal/jobs/internal/ordered"
 )
 
-// codec turns one type into bytes and back. Encodings sort as the values do.
+// codec turns one type into bytes and back. Encodings sort as the values do. Each task
+// makes its own encoder and decoder, which reuse their memory from call to call.
 type codec[T any] struct {
-	// encode returns the value's own bytes where it can, and else uses scratch.
-	encode func(scratch *scratch, v T) []byte
-	decode func(data []byte, strings *slab) T
-	// appendText appends the value as it is printed.
-	appendText func(dst []byte, v T) []byte
-	// borrowed is set if a decoded value lives only as long as its data.
-	borrowed bool
+	raw reflect.Kind // String or Slice for a type that is its own encoding
+	layout
 }
 
-type scratch [16]byte
+func codecFor[T any]() (c codec[T]) {
+	if t := reflect.TypeFor[T](); t.Kind() == reflect.String || isBytes(t) {
+		c.raw = t.Kind()
+	} else {
+		c.layout = layoutOf(t, nil)
+	}
+	return c
+}
 
-// codecFor fails the plan if T is not supported.
-func codecFor[T any](p *Plan) codec[T] {
-	for _, candidate := range codecs {
-		if c, ok := candidate.(codec[T]); ok {
-			return c
+func isBytes(t reflect.Type) bool {
+	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8
+}
+
+// as converts between types with the same layout in memory.
+func as[To, From any](from From) To { return *(*To)(unsafe.Pointer(&from)) }
+
+func (c codec[T]) encoder() func(T) []byte {
+	switch {
+	case c.raw == reflect.String:
+		return as[func(T) []byte](func(s string) []byte { return unsafe.Slice(unsafe.StringData(s), len(s)) })
+	case c.raw == reflect.Slice:
+		return as[func(T) []byte](func(b []byte) []byte { return b })
+	case reflect.TypeFor[T]().Size() == 0:
+		return func(T) []byte { return nil }
+	}
+	cell, encoded := new(T), make([]byte, 0, 16)
+	return func(v T) []byte {
+		*cell = v
+		data := c.encode(encoded[:0], unsafe.Pointer(cell))
+		if cap(data) > cap(encoded) {
+			encoded = data
 		}
+		return data
 	}
-	p.Fail(fmt.Errorf("%v cannot be a key or a value; use string, []byte, int, int64, uint64, float64 or mr.None", reflect.TypeFor[T]()))
-	return codec[T]{}
 }
 
-func (codec[T]) isCodec() {}
+func (c codec[T]) decoder(strings *slab) func([]byte) T {
+	switch {
+	case c.raw == reflect.String:
+		return as[func([]byte) T](strings.keep)
+	case c.raw == reflect.Slice:
+		return as[func([]byte) T](func(b []byte) []byte { return b })
+	case reflect.TypeFor[T]().Size() == 0:
+		return func([]byte) (zero T) { return zero }
+	}
+	cell := new(T)
+	return func(data []byte) T {
+		c.decode(data, unsafe.Pointer(cell), strings)
+		return *cell
+	}
+}
 
-var codecs = []interface{ isCodec() }{
-	codec[None]{
-		encode:     func(*scratch, None) []byte { return nil },
-		decode:     func([]byte, *slab) None { return None{} },
-		appendText: func(dst []byte, _ None) []byte { return dst },
-	},
-	codec[[]byte]{
-		encode:     func(_ *scratch, v []byte) []byte { return v },
-		decode:     func(data []byte, _ *slab) []byte { return data },
-		appendText: func(dst, v []byte) []byte { return append(dst, v...) },
-		borrowed:   true,
-	},
-	codec[string]{
-		encode:     func(_ *scratch, v string) []byte { return unsafe.Slice(unsafe.StringData(v), len(v)) },
-		decode:     func(data []byte, strings *slab) string { return strings.keep(data) },
-		appendText: func(dst []byte, v string) []byte { return append(dst, v...) },
-	},
-	signedCodec[int](),
-	signedCodec[int64](),
-	codec[uint64]{
-		encode:     encodeWord,
-		decode:     func(data []byte, _ *slab) uint64 { return binary.BigEndian.Uint64(data) },
-		appendText: func(dst []byte, v uint64) []byte { return strconv.AppendUint(dst, v, 10) },
-	},
-	codec[float64]{
-		encode: func(s *scratch, v float64) []byte {
-			word := math.Float64bits(v)
-			return encodeWord(s, word^(uint64(int64(word)>>63)|1<<63))
+// layout encodes the value at a pointer so that more may follow it.
+type layout struct {
+	encode func(dst []byte, at unsafe.Pointer) []byte
+	decode func(data []byte, at unsafe.Pointer, strings *slab) (rest []byte)
+}
+
+func scalar[T any](encode func([]byte, T) []byte, decode func([]byte) (T, []byte)) layout {
+	return layout{
+		func(dst []byte, at unsafe.Pointer) []byte { return encode(dst, *(*T)(at)) },
+		func(data []byte, at unsafe.Pointer, _ *slab) (rest []byte) {
+			*(*T)(at), rest = decode(data)
+			return rest
 		},
-		decode: func(data []byte, _ *slab) float64 {
-			word := binary.BigEndian.Uint64(data)
-			return math.Float64frombits(word ^ (uint64(int64(^word)>>63) | 1<<63))
+	}
+}
+
+func signed[T int | int8 | int16 | int32 | int64]() layout {
+	return layout{
+		func(dst []byte, at unsafe.Pointer) []byte { return ordered.AppendInt(dst, int64(*(*T)(at))) },
+		func(data []byte, at unsafe.Pointer, _ *slab) []byte {
+			n, rest := ordered.Int(data)
+			*(*T)(at) = T(n)
+			return rest
 		},
-		appendText: func(dst []byte, v float64) []byte { return strconv.AppendFloat(dst, v, 'g', -1, 64) },
+	}
+}
+
+func unsigned[T uint | uint8 | uint16 | uint32 | uint64]() layout {
+	return scalar(func(dst []byte, n T) []byte { return ordered.AppendUint(dst, uint64(n)) }, func(data []byte) (T, []byte) {
+		n, rest := ordered.Int(data)
+		return T(n), rest
+	})
+}
+
+var scalars = map[reflect.Kind]layout{
+	reflect.Bool: unsigned[uint8](),
+	reflect.Int:  signed[int](), reflect.Int8: signed[int8](), reflect.Int16: signed[int16](), reflect.Int32: signed[int32](), reflect.Int64: signed[int64](),
+	reflect.Uint: unsigned[uint](), reflect.Uint8: unsigned[uint8](), reflect.Uint16: unsigned[uint16](), reflect.Uint32: unsigned[uint32](), reflect.Uint64: unsigned[uint64](),
+	reflect.Float64: scalar(ordered.AppendFloat, ordered.Float),
+	reflect.Float32: scalar(func(dst []byte, f float32) []byte { return ordered.AppendFloat(dst, float64(f)) }, func(data []byte) (float32, []byte) {
+		f, rest := ordered.Float(data)
+		return float32(f), rest
+	}),
+	reflect.String: {
+		func(dst []byte, at unsafe.Pointer) []byte { return ordered.AppendString(dst, *(*string)(at)) },
+		func(data []byte, at unsafe.Pointer, strings *slab) []byte {
+			text, rest := ordered.String(data)
+			*(*string)(at) = strings.keep(text)
+			return rest
+		},
 	},
 }
 
-func encodeWord(s *scratch, word uint64) []byte { return binary.BigEndian.AppendUint64(s[:0], word) }
-
-// Most integers are small counts, which take one byte. The others take nine,
-// led by a byte that sorts below or above all of those.
-const (
-	negativeMark = 0
-	largeMark    = 0xff
-)
-
-func signedCodec[T int | int64]() codec[T] {
-	return codec[T]{
-		encode: func(s *scratch, v T) []byte {
-			switch {
-			case v < 0:
-				s[0] = negativeMark
-			case v < largeMark-1:
-				s[0] = byte(v + 1)
-				return s[:1]
-			default:
-				s[0] = largeMark
-			}
-			return binary.BigEndian.AppendUint64(s[:1], uint64(v))
-		},
-		decode: func(data []byte, _ *slab) T {
-			if len(data) == 1 {
-				return T(data[0]) - 1
-			}
-			return T(binary.BigEndian.Uint64(data[1:]))
-		},
-		appendText: func(dst []byte, v T) []byte { return strconv.AppendInt(dst, int64(v), 10) },
+// layoutOf fails the plan if the type is not supported. within lists the types around it.
+func layoutOf(t reflect.Type, within []reflect.Type) layout {
+	recursive := slices.Contains(within, t)
+	within = append(within, t)
+	switch kind := t.Kind(); {
+	case recursive:
+	case scalars[kind].encode != nil:
+		return scalars[kind]
+	case t.ConvertibleTo(timeType):
+		return scalar(ordered.AppendTime, func(data []byte) (time.Time, []byte) { return ordered.Time(data) })
+	case isBytes(t):
+		return scalar(func(dst, b []byte) []byte { return ordered.AppendString(dst, as[string](b)) }, func(data []byte) ([]byte, []byte) {
+			text, rest := ordered.String(data)
+			return slices.Clone(text), rest
+		})
+	case kind == reflect.Struct:
+		return structLayout(t, within)
+	case kind == reflect.Array:
+		return arrayLayout(t, layoutOf(t.Elem(), within))
+	case kind == reflect.Slice:
+		return sliceLayout(t, layoutOf(t.Elem(), within))
+	case kind == reflect.Pointer:
+		return pointerLayout(t, layoutOf(t.Elem(), within))
 	}
+	fail(fmt.Errorf("%v cannot be a key or a value, because of %v; use numbers, strings and times, or structs and slices of them that do not contain themselves", within[0], t))
+	return layout{}
 }
 
 // slab makes strings by the thousand with one allocation. Its bytes are never
 // overwritten, so the strings are safe to keep.
-type slab struct{ free []byte }
+type slab struct {
+	memory []byte
+	used   int
+}
 
-const slabBytes = 64 << 10
+const slabBytes = 32 << 10
 
 func (s *slab) keep(data []byte) string {
-	if len(data) > len(s.free) {
-		s.free = make([]byte, max(len(data), slabBytes))
+	if len(data) >= len(s.memory)-s.used {
+		s.memory, s.used = make([]byte, max(len(data)+1, slabBytes)), 0
 	}
-	kept := unsafe.String(unsafe.SliceData(s.free), copy(s.free, data))
-	s.free = s.free[len(data):]
+	kept := unsafe.String(&s.memory[s.used], copy(s.memory[s.used:], data))
+	s.used += len(data)
 	return kept
 }

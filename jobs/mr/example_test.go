@@ -1,18 +1,16 @@
 package mr_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 
-	"github.com/shoalmr/shoal/jobs/internal/enginetest"
 	"github.com/shoalmr/shoal/jobs/mr"
-	"github.com/shoalmr/shoal/jobs/plan"
+	"github.com/shoalmr/shoal/jobs/mr/mrtest"
 )
 
 func ExampleFold() {
 	longestByInitial := func(p *mr.Plan) {
-		words := mr.Map(p.Lines(), func(line string, out *mr.Out[string, int]) error {
+		words := mr.Map(p.Lines(0), func(line string, out *mr.Out[string, int]) error {
 			for word := range strings.FieldsSeq(line) {
 				out.Emit(word[:1], len(word))
 			}
@@ -27,13 +25,9 @@ func ExampleFold() {
 }
 
 func printResult(job func(*mr.Plan), text string) {
-	program, err := mr.Compile(job, plan.Code{}, plan.Shape{Splits: 1})
+	result, err := mrtest.Text(job, text)
 	if err != nil {
 		panic(err)
 	}
-	parts, err := enginetest.Run(context.Background(), program, []string{text})
-	if err != nil {
-		panic(err)
-	}
-	fmt.Print(parts[0])
+	fmt.Print(result)
 }

@@ -3,6 +3,7 @@ package mr_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -11,29 +12,33 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/shoalmr/shoal/jobs/internal/enginetest"
 	"github.com/shoalmr/shoal/jobs/mr"
-	"github.com/shoalmr/shoal/jobs/plan"
+	"github.com/shoalmr/shoal/jobs/mr/mrtest"
 )
 
-func try(t *testing.T, job func(*mr.Plan), reducers int, splits ...string) ([]string, error) {
-	program, err := mr.Compile(job, plan.Code{}, plan.Shape{Splits: len(splits), Reducers: reducers})
-	if err != nil {
-		return nil, err
+func try(job func(*mr.Plan), reducers int, splits ...string) ([]string, error) {
+	c := mrtest.Case{Inputs: make([][]mrtest.File, 1), Reducers: reducers}
+	for i, text := range splits {
+		c.Inputs[0] = append(c.Inputs[0], mrtest.File{Name: fmt.Sprint("file", i), Content: text})
 	}
-	return enginetest.Run(t.Context(), program, splits)
+	result, err := mrtest.Run(job, c)
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(result.Files)) {
+		parts = append(parts, result.Files[name])
+	}
+	return parts, err
 }
 
 func run(t *testing.T, job func(*mr.Plan), reducers int, splits ...string) []string {
 	t.Helper()
-	parts, err := try(t, job, reducers, splits...)
+	parts, err := try(job, reducers, splits...)
 	require.NoError(t, err)
 	return parts
 }
 
 // pairs reads lines of a key, a space and a value.
 func pairs(p *mr.Plan) mr.Data[string, string] {
-	return mr.Map(p.Lines(), func(line string, out *mr.Out[string, string]) error {
+	return mr.Map(p.Lines(0), func(line string, out *mr.Out[string, string]) error {
 		key, value, _ := strings.Cut(line, " ")
 		out.Emit(key, value)
 		return nil
@@ -87,7 +92,7 @@ func TestShufflesChain(t *testing.T) {
 
 func sortsAsNumbers[K int64 | uint64 | float64](t *testing.T, ascending ...K) {
 	job := func(p *mr.Plan) {
-		mr.Sort(mr.Map(p.Lines(), func(_ string, out *mr.Out[K, K]) error {
+		mr.Sort(mr.Map(p.Lines(0), func(_ string, out *mr.Out[K, K]) error {
 			for _, key := range slices.Backward(ascending) {
 				out.Emit(key, key)
 			}
@@ -104,7 +109,7 @@ func sortsAsNumbers[K int64 | uint64 | float64](t *testing.T, ascending ...K) {
 func TestNumbersSortAsNumbers(t *testing.T) {
 	sortsAsNumbers[int64](t, math.MinInt64, -256, -1, 0, 1, 252, 253, 254, 255, 256, math.MaxInt64)
 	sortsAsNumbers[uint64](t, 0, 9, 10, math.MaxUint64)
-	sortsAsNumbers(t, math.Inf(-1), -2.5, -1e-9, 0, 1e-9, 3, 1e30, math.Inf(1))
+	sortsAsNumbers(t, math.Inf(-1), -2.5, -1e-10, 0, 1e-10, 3, 1e30, math.Inf(1))
 }
 
 func TestStringsAreSafeToKeep(t *testing.T) {
@@ -120,7 +125,7 @@ func TestStringsAreSafeToKeep(t *testing.T) {
 }
 
 func TestUnshuffledOutputKeepsItsOrderInAnyNumberOfParts(t *testing.T) {
-	job := func(p *mr.Plan) { p.Lines().Write() }
+	job := func(p *mr.Plan) { p.Lines(0).Write() }
 	require.Equal(t, []string{"z\ny\n", "x\n", "w\n"}, run(t, job, 0, "z\ny\n", "x\n", "w\n"))
 	require.Equal(t, []string{"z\ny\nx\n", "w\n"}, run(t, job, 2, "z\ny\n", "x\n", "w\n"))
 }
@@ -128,22 +133,22 @@ func TestUnshuffledOutputKeepsItsOrderInAnyNumberOfParts(t *testing.T) {
 func TestMistakesAreErrors(t *testing.T) {
 	failing := func(fail func() error) func(*mr.Plan) {
 		return func(p *mr.Plan) {
-			mr.Map(p.Lines(), func(string, *mr.Out[int, int]) error { return fail() }).Write()
+			mr.Map(p.Lines(0), func(string, *mr.Out[int, int]) error { return fail() }).Write()
 		}
 	}
 	for want, job := range map[string]func(*mr.Plan){
-		"the user's error":       failing(func() error { return errors.New("the user's error") }),
-		"the job panicked: oops": failing(func() error { panic("oops") }),
-		"writes no output":       func(*mr.Plan) {},
-		"write its output once":  func(p *mr.Plan) { p.Lines().Write(); p.Lines().Write() },
+		"the user's error":          failing(func() error { return errors.New("the user's error") }),
+		"panic: oops":               failing(func() error { panic("oops") }),
+		"writes no output":          func(*mr.Plan) {},
+		"writes twice to one place": func(p *mr.Plan) { p.Lines(0).Write(); p.Lines(0).Write() },
 		"chan int cannot be a key": func(p *mr.Plan) {
-			mr.Map(p.Lines(), func(string, *mr.Out[chan int, int]) error { return nil }).Write()
+			mr.Sort(mr.Map(p.Lines(0), func(string, *mr.Out[chan int, int]) error { return nil })).Write()
 		},
 		"cannot be []byte": func(p *mr.Plan) {
-			mr.Fold(mr.Map(p.Lines(), func(string, *mr.Out[int, []byte]) error { return nil }), func(a, _ []byte) []byte { return a }).Write()
+			mr.Fold(mr.Map(p.Lines(0), func(string, *mr.Out[int, []byte]) error { return nil }), func(a, _ []byte) []byte { return a }).Write()
 		},
 	} {
-		_, err := try(t, job, 0, "line\n")
+		_, err := try(job, 0, "line\n")
 		require.ErrorContains(t, err, want)
 	}
 }
@@ -162,7 +167,7 @@ func TestNothingIsAllocatedPerRecord(t *testing.T) {
 		fmt.Fprintf(&text, "key-%0*d value\n", i%20, i%50_000)
 	}
 	for name, job := range map[string]func(*mr.Plan){
-		"fold": func(p *mr.Plan) { mr.Fold(mr.Map(p.Lines(), emitWords), mr.Sum[int64]).Write() },
+		"fold": func(p *mr.Plan) { mr.Fold(mr.Map(p.Lines(0), emitWords), mr.Sum[int64]).Write() },
 		"sort": func(p *mr.Plan) { mr.Sort(pairs(p)).Write() },
 		"reduce": func(p *mr.Plan) {
 			mr.Reduce(pairs(p), func(key string, values *mr.Values[string], out *mr.Out[string, string]) error {

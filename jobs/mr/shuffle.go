@@ -1,7 +1,9 @@
 package mr
 
 import (
+	"fmt"
 	"math/bits"
+	"slices"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/plan"
@@ -18,31 +20,65 @@ const (
 )
 
 func (p *Plan) partitions(perPartition int64) int {
-	shape := p.graph.Shape
+	shape, bytes := p.program.Plan.Shape, p.program.Plan.Shape.Total().Bytes
 	if shape.Reducers != 0 {
 		return shape.Reducers
 	}
-	n := min(shape.Bytes/perPartition+1, manyPartitions)
-	return int(min(max(n, shape.Bytes/hugePerPartition), mostPartitions))
+	n := min(bytes/perPartition+1, manyPartitions)
+	return int(min(max(n, bytes/hugePerPartition), mostPartitions))
 }
 
 // hashedPartitions rounds up to a power of two, so that the maps' results stay of use
 // while the input grows.
 func (p *Plan) hashedPartitions(perPartition int64) int {
-	if p.graph.Shape.Reducers != 0 {
-		return p.graph.Shape.Reducers
+	if reducers := p.program.Plan.Shape.Reducers; reducers != 0 {
+		return reducers
 	}
 	return 1 << bits.Len(uint(p.partitions(perPartition)-1))
 }
 
-// shuffle ends a stage with the given code, and returns the stage that reads it.
-func (p *Plan) shuffle(stage plan.Stage, partitions int, run func(*task)) plan.Stage {
-	stage.Writes, stage.Partitions = plan.Shuffle, partitions
-	from := p.add(stage, func(t *task) error {
-		run(t)
-		return t.err
-	})
-	return plan.Stage{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: from}
+// shuffle ends a flow's stage with the given code, and returns the flow that reads it.
+func (f flow) shuffle(partitions int, run func(*task)) flow {
+	f.stage.Writes, f.stage.Partitions = plan.Shuffle, partitions
+	from := f.plan.add(f, run)
+	return flow{plan: f.plan, stage: plan.Stage{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: []int{from}}}
+}
+
+// shuffled is flow.shuffle for a step that may use the broadcasts that its input was given.
+func (in Data[K, V]) shuffled(partitions int, run func(*task)) flow {
+	f := in.shuffle(partitions, run)
+	f.stage.Broadcasts = slices.Clone(in.sides)
+	return f
+}
+
+// PartitionBy chooses the partition, and so the part of the output, in which the next
+// [Reduce], [ReduceSorted], [Fold] or [Distinct] gets each key. fn returns a number from 0
+// to partitions-1, the same each time. --reducers says how many there are.
+func (in Data[K, V]) PartitionBy(fn func(key K, partitions int) int) Data[K, V] {
+	in.partition = fn
+	return in
+}
+
+// partitioner returns a task's way from an encoded key, and its hash, to its partition.
+func (in Data[K, V]) partitioner(t *task, keys codec[K], partitions int) func(key []byte, hash uint64) int {
+	if in.partition == nil {
+		return func(_ []byte, hash uint64) int { return kernel.HashPartition(hash, partitions) }
+	}
+	decode := keys.decoder(&t.strings)
+	return func(key []byte, _ uint64) int {
+		partition := in.partition(decode(key), partitions)
+		if partition < 0 || partition >= partitions {
+			failIn(in.partition, fmt.Errorf("PartitionBy gave %d, and there are %d partitions", partition, partitions))
+		}
+		return partition
+	}
+}
+
+// unpartitioned refuses data for a step that places its keys itself.
+func (in Data[K, V]) unpartitioned(step string) {
+	if in.partition != nil {
+		fail(fmt.Errorf("%s chooses its own partitions; PartitionBy goes before Reduce, ReduceSorted, Fold or Distinct", step))
+	}
 }
 
 // pairCodec encodes and decodes the pairs of one Data.
@@ -51,31 +87,40 @@ type pairCodec[K, V any] struct {
 	value codec[V]
 }
 
-func pairCodecFor[K, V any](in Data[K, V]) pairCodec[K, V] {
-	return pairCodec[K, V]{codecFor[K](in.plan), codecFor[V](in.plan)}
-}
+func pairCodecFor[K, V any]() pairCodec[K, V] { return pairCodec[K, V]{codecFor[K](), codecFor[V]()} }
 
 // encoded feeds in's pairs to emit as bytes.
 func (c pairCodec[K, V]) encoded(t *task, in Data[K, V], emit func(key, value []byte)) {
-	var keyScratch, valueScratch scratch
-	in.feed(t, func(key K, value V) { emit(c.key.encode(&keyScratch, key), c.value.encode(&valueScratch, value)) })
+	keys, values := c.key.encoder(), c.value.encoder()
+	in.feed(t, func(key K, value V) { emit(keys(key), values(value)) })
 }
 
-// sortedInput reads a task's partition.
-type sortedInput struct {
-	*kernel.Records
-	task *task
-}
-
-func (t *task) sorted() *sortedInput { return &sortedInput{Records: t.Sorted, task: t} }
-
-func (s *sortedInput) next() bool {
-	if !s.task.stepping() {
-		return false
+// decoded feeds the task's partition to emit. Each value starts with skip bytes that are not its own.
+func (c pairCodec[K, V]) decoded(t *task, skip int, emit func(K, V)) {
+	keys, values, text := c.key.decoder(&t.strings), c.value.decoder(&t.strings), shown[K, None]()
+	t.key = func() kernel.Key {
+		return kernel.Key{Bytes: slices.Clone(t.Sorted.Key), Whole: true, Text: text(keys(t.Sorted.Key), None{})}
 	}
-	if s.Next() {
+	for t.nextRecord() {
+		t.enterKey()
+		emit(keys(t.Sorted.Key), values(t.Sorted.Value[skip:]))
+	}
+	t.key = nil
+}
+
+func (t *task) enterKey() {
+	if t.keys++; t.Careful {
+		t.Watch.EnterKey(t.key())
+	}
+}
+
+func (t *task) nextRecord() bool {
+	if t.Watch.Asked() {
+		t.check()
+	}
+	if t.Sorted.Next() {
 		return true
 	}
-	s.task.fail(s.Err())
+	abandon(t.Sorted.Err())
 	return false
 }

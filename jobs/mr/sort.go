@@ -31,34 +31,31 @@ const (
 // of the input. Parts get even shares by sampling, and a very common key is
 // spread over several.
 func Sort[K, V any](in Data[K, V]) Data[K, V] {
-	p, c := in.plan, pairCodecFor(in)
-	partitions, maps := p.partitions(sortedPerPartition), in.stage
+	in.unpartitioned("Sort")
+	c, partitions, maps := pairCodecFor[K, V](), in.plan.partitions(sortedPerPartition), in
 	if partitions > 1 {
-		maps.Positional = true
-		maps.Broadcasts = append(slices.Clone(maps.Broadcasts), chooseBounds(in, c, partitions))
+		maps.stage.Positional = true
+		maps.stage.Broadcasts = append(slices.Clone(in.stage.Broadcasts), chooseBounds(in, c, partitions))
 	}
-	stage := p.shuffle(maps, partitions, func(t *task) {
+	sorted := maps.shuffle(partitions, func(t *task) {
 		var bounds [][]byte
 		if partitions > 1 {
-			bounds = decodeKeys(t.Broadcasts[len(maps.Broadcasts)-1])
+			for key := range t.broadcast(len(maps.stage.Broadcasts) - 1) {
+				bounds = append(bounds, key)
+			}
 		}
 		ranges, emitted := kernel.NewRanges(bounds), int64(0)
 		c.encoded(t, in, func(key, value []byte) {
 			partition, last := ranges.Find(key)
 			if own := last - partition - 1; own > 0 { // partitions between equal bounds
 				step := min(emitted*int64(own)/max(t.SplitSize, 1), int64(own)-1)
-				partition += 1 + share(int64(t.Index)*int64(own)+step, int64(maps.Tasks)*int64(own), own)
+				partition += 1 + share(int64(t.Index)*int64(own)+step, int64(maps.stage.Tasks)*int64(own), own)
 			}
 			emitted += int64(len(key) + len(value) + 1)
 			t.Shuffle.Add(partition, key, value)
 		})
 	})
-	return Data[K, V]{p, stage, func(t *task, emit func(K, V)) {
-		var strings slab
-		for input := t.sorted(); input.next(); {
-			emit(c.key.decode(input.Key, &strings), c.value.decode(input.Value, &strings))
-		}
-	}}
+	return then(sorted, "sort", func(t *task, out *Out[K, V]) { c.decoded(t, 0, out.emit) })
 }
 
 // share returns which of n even shares a place in the input falls in. A later
@@ -67,22 +64,21 @@ func share(place, places int64, n int) int { return int(place * int64(n) / place
 
 // chooseBounds adds the stages that sample in and pick bounds, and returns the last.
 func chooseBounds[K, V any](in Data[K, V], c pairCodec[K, V], partitions int) (stage int) {
-	sampling := in.stage
-	sampling.Name, sampling.Positional = "sample", true
-	if sampling.Reads == plan.Splits {
-		sampling.Reads, sampling.Tasks = plan.Samples, min(sampling.Tasks, sampledSplits)
+	sampling := flow{plan: in.plan, stage: in.stage} // its steps count when they run again
+	sampling.stage.Name, sampling.stage.Positional = "sample", true
+	if in.stage.Reads == plan.Splits {
+		sampling.stage.Reads, sampling.stage.Tasks = plan.Samples, min(in.stage.Tasks, sampledSplits)
 	}
-	choosing := in.plan.shuffle(sampling, 1, func(t *task) {
+	choosing := sampling.shuffle(1, func(t *task) {
 		// A split's start stands for it only if it is not much more than a partition.
-		even := in.plan.graph.Shape.Bytes / int64(partitions)
-		t.sampling = sampling.Reads == plan.Samples && t.SplitSize <= 2*even
+		even := in.plan.program.Plan.Shape.Total().Bytes / int64(partitions)
+		t.sampling = in.stage.Reads == plan.Splits && t.SplitSize <= 2*even
 		s := sample{most: 2 * sampleKeys * int(min(max(t.SplitSize/max(even, 1), 1), sampledShares))}
 		c.encoded(t, in, s.add)
 		s.send(t)
-		t.Counters, t.Log = nil, nil // these records are read again
 	})
-	choosing.Name, choosing.Positional = "bounds", true
-	return in.plan.shuffle(choosing, 1, func(t *task) { pickBounds(t, partitions) }).From
+	choosing.stage.Name, choosing.stage.Positional = "bounds", true
+	return choosing.shuffle(1, func(t *task) { pickBounds(t, partitions) }).stage.From[0]
 }
 
 // sample is some of a task's keys, each weighted by the bytes that it stands for.
@@ -125,22 +121,22 @@ func (s *sample) send(t *task) {
 	if t.sampling && t.textRead >= sampleBytes {
 		scale = max(float64(t.SplitSize)/float64(t.textRead), 1)
 	}
-	var word scratch
+	var word [8]byte
 	tagged := []byte{keyTag}
 	for i, key := range s.keys {
 		weight := uint64(float64(s.weights[i]) * scale)
 		tagged = append(tagged[:1], key...)
-		t.Shuffle.Add(0, tagged, encodeWord(&word, weight))
+		t.Shuffle.Add(0, tagged, binary.BigEndian.AppendUint64(word[:0], weight))
 		total += weight
 	}
-	t.Shuffle.Add(0, []byte{totalTag}, encodeWord(&word, total))
+	t.Shuffle.Add(0, []byte{totalTag}, binary.BigEndian.AppendUint64(word[:0], total))
 }
 
 // pickBounds walks the sorted samples, and takes a key at each even share of the weight.
 func pickBounds(t *task, partitions int) {
 	var total, passed uint64
 	picked := 0
-	for input := t.sorted(); input.next(); {
+	for input := t.Sorted; t.nextRecord(); {
 		weight := binary.BigEndian.Uint64(input.Value)
 		if input.Key[0] == totalTag {
 			total += weight
@@ -150,15 +146,5 @@ func pickBounds(t *task, partitions int) {
 		for ; picked < partitions-1 && passed > total/uint64(partitions)*uint64(picked+1); picked++ {
 			t.Shuffle.Add(0, input.Key[1:], nil)
 		}
-	}
-}
-
-func decodeKeys(records []byte) (keys [][]byte) {
-	for {
-		key, _, rest, ok := kernel.NextRecord(records)
-		if !ok {
-			return keys
-		}
-		keys, records = append(keys, key), rest
 	}
 }

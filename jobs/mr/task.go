@@ -1,9 +1,9 @@
 package mr
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
+	"math/rand/v2"
 	"strings"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -12,81 +12,169 @@ import (
 // The counters that every job has.
 const inputCounter, outputCounter = "input_records", "output_records"
 
-// Counters and logs travel with every result, so they are bounded.
-const (
-	maxCounters    = 100
-	maxCounterName = 100
-	maxLogLines    = 20
-	maxLogLine     = 500
-)
-
-// task is a running task. A step that fails records why, and the source stops.
+// task is a running task, and the record that it is at.
 type task struct {
 	*kernel.Task
+	plan *Plan
+
+	batch kernel.Batch
+	text  []byte // the copy of the batch that strings were made of
+	at    int    // in the batch, or -1 for all of it
+	key   func() kernel.Key
+	keys  int64 // how many it has had
+
 	sampling bool // only the start of the split is wanted
 	textRead int
-	err      error
+
+	strings slab
+	stream  stream
+	locals  []interface{ isLocal() }
 }
 
-func (t *task) fail(err error) {
-	if err != nil && t.err == nil {
-		t.err = err
-	}
-}
-
-// blame is fail for an error of the job's own.
-func (t *task) blame(err error) {
-	if err != nil {
-		t.fail(t.Watch.Blame(err))
-	}
-}
-
-// going is checked once a batch, and reports whether the task should go on.
-func (t *task) going() bool {
+// check ends the task if the engine wants that.
+func (t *task) check() {
 	t.Watch.Answer()
-	t.fail(context.Cause(t.Context))
+	abandon(context.Cause(t.Context))
 	if t.Shuffle != nil {
-		t.fail(t.Shuffle.Err())
-	}
-	return t.err == nil
-}
-
-// stepping is going for each record: it does the work only when the engine asks.
-func (t *task) stepping() bool {
-	if t.Watch.Asked() {
-		return t.going()
-	}
-	return t.err == nil
-}
-
-// feedLines passes a batch on, a line at a time if the task is to be careful.
-func (t *task) feedLines(batch []byte, emit func([]byte, None)) {
-	t.count(inputCounter, int64(bytes.Count(batch, []byte{'\n'})))
-	if !t.Watch.Careful {
-		emit(batch, None{})
-		return
-	}
-	for line := range bytes.Lines(batch) {
-		if t.stepping() {
-			t.Watch.Enter(t.Text.Place(), line[:len(line)-1])
-			emit(line, None{})
+		if err := t.Shuffle.Err(); err != nil {
+			abandon(err)
 		}
 	}
-	t.Watch.Leave()
 }
 
-func (t *task) count(name string, n int64) {
-	if t.Counters == nil {
-		t.Counters = map[string]int64{}
-	}
-	before := len(t.Counters)
-	if t.Counters[name] += n; len(t.Counters) > before && (before >= maxCounters || len(name) > maxCounterName) {
-		t.blame(fmt.Errorf("a task may have %d counters, with names of up to %d bytes", maxCounters, maxCounterName))
+// explain says in a fault which record or key the task is at.
+func (t *task) explain(err *error) {
+	if fault, ok := errors.AsType[*kernel.Fault](*err); ok {
+		if t.batch.Source != nil && t.at >= 0 {
+			fault.At = new(t.batch.Offset + int64(t.at))
+		} else if t.key != nil {
+			fault.Key = new(t.key())
+		}
 	}
 }
 
-func (t *task) log(line string) {
-	if len(t.Log) < maxLogLines {
-		t.Log = append(t.Log, strings.Clone(line[:min(len(line), maxLogLine)]))
+// Task is what a step can do beside emitting. It is part of every [Out].
+type Task struct {
+	running *task
+	quiet   bool // the step counts in another stage
+}
+
+// InTask is a [Task], or any [Out].
+type InTask interface{ task() *Task }
+
+func (t *Task) task() *Task { return t }
+
+// Count adds to one of the job's counters. Each task counts once, however often it runs.
+func (t *Task) Count(name string, n int64) {
+	if t.quiet {
+		return
+	}
+	if t.running.Counters == nil {
+		t.running.Counters = map[string]int64{}
+	}
+	counters := t.running.Counters
+	before := len(counters)
+	if counters[name] += n; len(counters) > before {
+		if err := kernel.CheckCounters(counters); err != nil {
+			fail(err)
+		}
 	}
 }
+
+// Log adds a line to the job's log, as printing does. Only a task's first few are kept.
+func (t *Task) Log(line string) {
+	if !t.quiet && t.running.Log != nil {
+		t.running.Log(strings.Clone(line))
+	}
+}
+
+// FileName returns the path of the file that the current record is from. It is "" past a shuffle.
+func (t *Task) FileName() string {
+	if !t.running.may(UsesFileNames) {
+		fail(errors.New("a job that uses file names must say so: p.Deterministic(mr.UsesFileNames)"))
+	}
+	if source := t.running.batch.Source; source != nil {
+		return strings.TrimPrefix(source.File, "shoal:")
+	}
+	return ""
+}
+
+func (t *task) may(use Use) bool {
+	graph := &t.plan.program.Plan
+	return !graph.Deterministic || graph.Uses&use != 0
+}
+
+// stream is the random numbers of one record.
+type stream struct {
+	*rand.Rand
+	source rand.PCG
+	record [3]int64
+}
+
+// Rand returns the current record's or key's own random numbers. They follow from --seed
+// and from the record's place in the input, or from the key, whichever task has it.
+func (t *Task) Rand() *rand.Rand {
+	r, s := t.running, &t.running.stream
+	if !r.may(UsesRandom) {
+		fail(errors.New("a job that uses random numbers must say so: p.Deterministic(mr.UsesRandom)"))
+	}
+	record := [3]int64{-1, int64(r.Index), r.keys}
+	if r.batch.Source != nil {
+		record = [3]int64{int64(r.batch.Source.Ordinal), r.batch.Offset + int64(max(r.at, 0)), 0}
+	}
+	if s.Rand != nil && record == s.record {
+		return s.Rand
+	}
+	graph := &r.plan.program.Plan
+	major, minor := uint64(record[0]), uint64(record[1])
+	if r.key != nil {
+		key := r.key()
+		if major, minor = ^uint64(graph.Stages[r.Stage].From[0]), kernel.Hash(key.Bytes); !key.Alone {
+			minor += scramble(uint64(r.Index)<<40 + uint64(r.keys))
+		}
+	}
+	major = scramble(scramble(graph.Code.Seed) + major)
+	minor = scramble(major + minor)
+	if s.source.Seed(scramble(major^minor), minor); s.Rand == nil {
+		s.Rand = rand.New(&s.source)
+	}
+	s.record = record
+	return s.Rand
+}
+
+// scramble is SplitMix64, so that near seeds give unrelated streams.
+func scramble(z uint64) uint64 {
+	z += 0x9e3779b97f4a7c15
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return z ^ z>>31
+}
+
+// Local is a value that each task has for itself.
+type Local[T any] struct{ setup func(*Task) (T, error) }
+
+// Setup returns a value that each task makes once, when one of its steps first gets it.
+func Setup[T any](setup func(*Task) (T, error)) *Local[T] { return &Local[T]{setup} }
+
+// Get returns the running task's value.
+func (l *Local[T]) Get(in InTask) T {
+	t := in.task()
+	for _, made := range t.running.locals {
+		if made, ok := made.(*local[T]); ok && made.of == l {
+			return made.value
+		}
+	}
+	value, err := l.setup(t)
+	if err != nil {
+		failIn(l.setup, err)
+	}
+	t.running.locals = append(t.running.locals, &local[T]{l, value})
+	return value
+}
+
+type local[T any] struct {
+	of    *Local[T]
+	value T
+}
+
+func (*local[T]) isLocal() {}

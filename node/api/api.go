@@ -66,11 +66,16 @@ func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, t
 	}
 	route("GET", "/room", answer(s.room))
 
+	route("GET", "/platforms", answer(s.platforms))
+	route("GET", "/code/{hash}", answer(s.findCode))
+	route("POST", "/code", answer(s.addCode))
 	route("GET", "/jobs", answer(s.listJobs))
 	route("POST", "/jobs", s.warnIfCutOff(answer(s.submit)))
 	route("GET", "/jobs/{id}", answer(s.job))
 	route("GET", "/jobs/{id}/log", answer(s.jobLog))
 	route("POST", "/jobs/{id}/cancel", answer(s.cancel))
+	route("GET", "/jobs/{id}/evidence", s.getEvidence)
+	route("GET", "/jobs/{id}/parts", answer(s.listParts))
 	route("GET", "/jobs/{id}/parts/{part}", s.getPart)
 	route("DELETE", "/jobs/{id}/parts", answer(s.discard))
 

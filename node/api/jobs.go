@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 func (s server) listJobs(r *http.Request) ([]jobs.Status, error) { return s.jobs.List(r.Context()) }
@@ -35,6 +38,48 @@ func (s server) jobLog(r *http.Request) ([]jobs.LogLine, error) {
 
 func (s server) cancel(r *http.Request) (jobs.Status, error) {
 	return s.jobs.Cancel(r.Context(), r.PathValue("id"))
+}
+
+// platforms asks no peer, unlike listPeers, so that one that is silent does not hold a job up.
+func (s server) platforms(*http.Request) ([]plan.Target, error) {
+	all := []plan.Target{}
+	for _, p := range s.peers.View().Peers() {
+		if target := plan.Target(p.Platform); p.Standing != member.Retired && slices.Contains(plan.Platforms, target) && !slices.Contains(all, target) {
+			all = append(all, target)
+		}
+	}
+	return all, nil
+}
+
+// Code is a build or a side file that the peer has.
+type Code struct {
+	Hash plan.Hash `json:"hash"`
+}
+
+func (s server) findCode(r *http.Request) (Code, error) {
+	code := Code{plan.Hash(r.PathValue("hash"))}
+	if !s.jobs.HasCode(code.Hash) {
+		return code, fault.Errorf(fault.NotFound, "this peer has no code with that hash")
+	}
+	return code, nil
+}
+
+func (s server) addCode(r *http.Request) (Code, error) {
+	hash, err := s.jobs.AddCode(r.Body)
+	return Code{hash}, err
+}
+
+func (s server) getEvidence(w http.ResponseWriter, r *http.Request) {
+	file, err := s.jobs.Evidence(r.Context(), r.PathValue("id"))
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	s.serveBlocks(w, r, "the record that the job failed at, which is kept for a day,", file)
+}
+
+func (s server) listParts(r *http.Request) (jobs.Listing, error) {
+	return s.jobs.Parts(r.Context(), r.PathValue("id"))
 }
 
 func (s server) getPart(w http.ResponseWriter, r *http.Request) {

@@ -21,6 +21,7 @@ type Peer struct {
 	State     string   `json:"state"` // up, leaving or down
 	Route     string   `json:"route"` // self, direct or none
 	Slots     int      `json:"slots"`
+	Platform  string   `json:"platform"` // whose native job code it runs, if any
 	Running   int      `json:"running"`
 	Addresses []string `json:"addresses"`
 }
@@ -33,7 +34,7 @@ func (s server) listPeers(r *http.Request) ([]Peer, error) {
 		if p.Standing == member.Retired {
 			continue
 		}
-		info := Peer{ID: p.ID.String(), Name: p.Name, Role: p.Role.String(), Zone: p.Zone, State: "down", Route: "none", Slots: p.Slots}
+		info := Peer{ID: p.ID.String(), Name: p.Name, Role: p.Role.String(), Zone: p.Zone, State: "down", Route: "none", Slots: p.Slots, Platform: p.Platform}
 		connected, running := s.peers.Link(p.ID)
 		if p.Up {
 			info.State, info.Running = "up", running

@@ -12,11 +12,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/jobs/plan"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/home"
 )
@@ -187,6 +189,44 @@ func (c *Client) Cancel(ctx context.Context, id string) (jobs.Status, error) {
 		return jobs.Status{}, err
 	}
 	return call[jobs.Status](ctx, c, request{method: http.MethodPost, path: "/jobs/" + id + "/cancel"})
+}
+
+// Platforms lists the targets whose native builds the cluster's peers can run.
+func (c *Client) Platforms(ctx context.Context) ([]plan.Target, error) {
+	return call[[]plan.Target](ctx, c, request{method: http.MethodGet, path: "/platforms"})
+}
+
+// SendCode gives the peer a job's builds and side files, unless it has them.
+func (c *Client) SendCode(ctx context.Context, code jobs.Paths) error {
+	for hash, path := range code {
+		if _, err := call[api.Code](ctx, c, request{method: http.MethodGet, path: "/code/" + string(hash)}); err == nil {
+			continue
+		}
+		f, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		added, err := call[api.Code](ctx, c, request{method: http.MethodPost, path: "/code", body: f}) // which closes it
+		if err != nil {
+			return err
+		} else if added.Hash != hash {
+			return fmt.Errorf("%s has changed while it was sent; try again", path)
+		}
+	}
+	return nil
+}
+
+// CopyEvidence writes to w what jobs.ReadTrial reads of a failed job.
+func (c *Client) CopyEvidence(ctx context.Context, w io.Writer, id string) error {
+	if err := jobs.CheckID(id); err != nil {
+		return err
+	}
+	return c.download(ctx, w, "/jobs/"+id+"/evidence")
+}
+
+// Parts lists a job's unnamed output.
+func (c *Client) Parts(ctx context.Context, id string) (jobs.Listing, error) {
+	return call[jobs.Listing](ctx, c, request{method: http.MethodGet, path: "/jobs/" + id + "/parts"})
 }
 
 // CopyPart writes one part of a job's unnamed output to w.

@@ -37,6 +37,12 @@ func (h Home) Scratch() string { return h.path("scratch") }
 // Cache returns the folder for results that later jobs may reuse.
 func (h Home) Cache() string { return h.path("cache") }
 
+// Code is the folder of jobs' builds and side files, as the peer has them.
+func (h Home) Code() string { return h.path("code") }
+
+// Builds is the folder in which commands build Go jobs.
+func (h Home) Builds() string { return h.path("builds") }
+
 // Synced returns the folder in which sync remembers the local files that it has compared.
 func (h Home) Synced() string { return h.path("synced") }
 

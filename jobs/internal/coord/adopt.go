@@ -38,9 +38,7 @@ func (c *Coordinator) adopt(joined []Event) {
 		}
 	}
 	for _, e := range joined {
-		for _, o := range e.Offer.Gathered {
-			c.adoptGathering(o, e.Worker)
-		}
+		c.adoptGatherings(e.Offer.Gathered, e.Worker)
 	}
 	for _, cached := range c.claims(joined, func(o *Offer) []lineage.Result { return o.Cached }) {
 		c.adoptCached(cached)
@@ -100,19 +98,30 @@ func (c *Coordinator) adoptAttempt(o Order, id peer.ID) {
 		}
 		if t.ran, t.cachedAt = true, ""; t.stage.Reads == plan.Partition {
 			t.owner = id
-			c.subscribe(id, c.stages[t.stage.From])
+			for _, from := range t.stage.From {
+				c.subscribe(id, c.stages[from])
+			}
 		}
 		c.supply(t, id)
 	}
 }
 
-// adoptGathering leaves partitions where they have been collected.
-func (c *Coordinator) adoptGathering(o Order, id peer.ID) {
-	for _, s := range c.stages {
+// adoptGatherings leaves partitions where they have been collected, of all the stages that they are read from.
+func (c *Coordinator) adoptGatherings(orders []Order, id peer.ID) {
+	type gathered struct{ stage, partition int }
+	has := map[gathered]bool{}
+	for _, o := range orders {
 		for _, partition := range o.Partitions {
-			if t := c.task(s.index, partition); t != nil && s.Reads == plan.Partition && s.From == o.Stage && !t.done && t.owner == "" {
+			has[gathered{o.Stage, partition}] = true
+		}
+	}
+	for _, s := range c.stages {
+		for i := 0; s.Reads == plan.Partition && len(has) > 0 && i < s.Tasks; i++ {
+			if t := &s.tasks[i]; !t.done && t.owner == "" && !slices.ContainsFunc(s.From, func(from int) bool { return !has[gathered{from, i}] }) {
 				t.owner = id
-				c.subscribe(id, c.stages[s.From])
+				for _, from := range s.From {
+					c.subscribe(id, c.stages[from])
+				}
 			}
 		}
 	}

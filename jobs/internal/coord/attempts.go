@@ -24,7 +24,7 @@ func (c *Coordinator) start(t *task, id peer.ID) {
 	case t.cachedAt == id:
 		o.Kind = Recall
 	default:
-		o.Kind, o.Lineage, o.Careful = Run, c.lineageOf(s), t.trouble != nil && t.trouble.failures > 0
+		o.Kind, o.Lineage, o.Careful = Run, c.lineageOf(s), t.trouble != nil && t.trouble.vague
 		c.supply(t, id)
 		if t.ran && !t.reran && s.Reads == plan.Splits {
 			t.reran, c.totals.rerun = true, c.totals.rerun+c.split(t).Blocks
@@ -80,7 +80,10 @@ func (c *Coordinator) attemptEnded(t *task, e Event) {
 	w, took := c.workers[e.Worker], c.now-t.attempts[i].since
 	c.removeAttempt(t, i)
 	for _, line := range e.Log {
-		c.logf("%s on %s: %s", t, w.name, line)
+		if t.trouble == nil || t.trouble.failures == 0 || e.Kind == Done { // else it has been said
+			c.logf("%s on %s: %s", t, w.name, line)
+			c.orders[len(c.orders)-1].Printed = line
+		}
 	}
 	switch {
 	case e.Kind == Failed:

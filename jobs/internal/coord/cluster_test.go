@@ -24,23 +24,23 @@ const (
 
 // chain is a map and then some rounds of shuffling. The last is named reduce.
 func chain(splits, partitions, rounds int) plan.Plan {
-	p := plan.Plan{Shape: plan.Shape{Splits: splits}, Deterministic: true, Stages: []plan.Stage{
+	p := plan.Plan{Formats: make([]plan.Format, 1), Shape: plan.Shape{Inputs: []plan.Input{{Splits: splits}}}, Deterministic: true, Stages: []plan.Stage{
 		{Name: "map", Tasks: splits, Reads: plan.Splits, Writes: plan.Shuffle, Partitions: partitions},
 	}}
 	for i, name := range []string{"second", "third", "fourth", "fifth"}[:rounds-1] {
-		p.Stages = append(p.Stages, plan.Stage{Name: name, Tasks: partitions, Reads: plan.Partition, From: i, Writes: plan.Shuffle, Partitions: partitions})
+		p.Stages = append(p.Stages, plan.Stage{Name: name, Tasks: partitions, Reads: plan.Partition, From: []int{i}, Writes: plan.Shuffle, Partitions: partitions})
 	}
-	p.Stages = append(p.Stages, plan.Stage{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: rounds - 1, Writes: plan.Files})
+	p.Stages = append(p.Stages, plan.Stage{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: []int{rounds - 1}, Writes: plan.Files})
 	return p
 }
 
 // sorting has a sample, a broadcast and a shuffle.
 func sorting(splits, partitions int) plan.Plan {
-	return plan.Plan{Shape: plan.Shape{Splits: splits}, Deterministic: true, Stages: []plan.Stage{
+	return plan.Plan{Formats: make([]plan.Format, 1), Shape: plan.Shape{Inputs: []plan.Input{{Splits: splits}}}, Deterministic: true, Stages: []plan.Stage{
 		{Name: "sample", Tasks: splits / 2, Reads: plan.Samples, Writes: plan.Shuffle, Partitions: 1},
-		{Name: "bounds", Tasks: 1, Reads: plan.Partition, Writes: plan.Shuffle, Partitions: 1},
+		{Name: "bounds", Tasks: 1, Reads: plan.Partition, From: []int{0}, Writes: plan.Shuffle, Partitions: 1},
 		{Name: "map", Tasks: splits, Reads: plan.Splits, Broadcasts: []int{1}, Writes: plan.Shuffle, Partitions: partitions},
-		{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: 2, Writes: plan.Files},
+		{Name: "reduce", Tasks: partitions, Reads: plan.Partition, From: []int{2}, Writes: plan.Files},
 	}}
 }
 

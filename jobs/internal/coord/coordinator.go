@@ -9,6 +9,7 @@ import (
 
 	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // Coordinator decides which worker runs which task of one job.
@@ -100,13 +101,18 @@ func (c *Coordinator) Step(e Event) []Order {
 // Ended reports whether every part is made, or else why none will be. A part
 // that turns out to be Gone sets the job going again.
 func (c *Coordinator) Ended() (bool, error) {
-	return c.err != nil || c.stages[len(c.stages)-1].remaining == 0, c.err
+	unwritten := func(s *stage) bool { return s.Writes == plan.Files && s.remaining > 0 }
+	// The last stage is nearly always the last to end, so the others are seldom looked at.
+	return c.err != nil || !unwritten(c.stages[len(c.stages)-1]) && !slices.ContainsFunc(c.stages, unwritten), c.err
 }
 
-// Parts returns the results of the last stage, once the job has ended well.
+// Parts returns the results of the stages that write the output, once the job has ended well.
 func (c *Coordinator) Parts() (parts []lineage.Result) {
-	for t := range c.stages[len(c.stages)-1].all {
-		parts = append(parts, *t.result)
+	for t := range c.allTasks {
+		if t.stage.Writes == plan.Files {
+			parts = append(parts, *t.result)
+			parts[len(parts)-1].Stage, parts[len(parts)-1].Task = t.stage.index, t.index
+		}
 	}
 	return parts
 }

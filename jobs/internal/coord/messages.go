@@ -17,6 +17,7 @@ import (
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
@@ -67,6 +68,7 @@ const (
 	Hopeless                // another attempt would fail the same way
 	Starved                 // its input, or room for its output, is out of reach
 	Missed                  // the result that it was to load is not to be had
+	Blamed                  // Faulty, at a record that the error names
 )
 
 // Event is news for the coordinator.
@@ -83,6 +85,8 @@ type Event struct {
 	Error   string          `cbor:"8,keyasint,omitempty"`
 	Failure Failure         `cbor:"9,keyasint,omitempty"`
 	Log     []string        `cbor:"10,keyasint,omitempty"` // what the attempt logged
+	// Evidence has what it takes to run the record at fault again.
+	Evidence *names.File `cbor:"11,keyasint,omitempty"`
 }
 
 // Offer is a worker's slots, and all that it has of the job.
@@ -129,4 +133,5 @@ type Order struct {
 	Partitions []int           `cbor:"9,keyasint,omitempty"`
 	Result     *lineage.Result `cbor:"10,keyasint,omitempty"`
 	Text       string          `cbor:"-"`
+	Printed    string          `cbor:"-"` // in Text, what a task has logged
 }

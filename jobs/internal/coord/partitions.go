@@ -42,7 +42,7 @@ func (c *Coordinator) assignPartitions(s *stage) {
 	}
 	for _, id := range c.live {
 		if len(gathers[id]) > 0 {
-			c.gather(id, c.stages[s.From], gathers[id])
+			c.gatherFor(s, id, gathers[id])
 		}
 	}
 }
@@ -51,12 +51,18 @@ func (c *Coordinator) assignPartitions(s *stage) {
 func (c *Coordinator) supply(t *task, id peer.ID) {
 	if s := t.stage; s.Reads == plan.Partition && t.owner != id {
 		t.owner = id
-		c.gather(id, c.stages[s.From], []int{t.index})
+		c.gatherFor(s, id, []int{t.index})
 	}
 	for _, index := range t.stage.Broadcasts {
 		if from := c.stages[index]; !slices.Contains(from.gatherers, id) {
 			c.gather(id, from, []int{0})
 		}
+	}
+}
+
+func (c *Coordinator) gatherFor(s *stage, id peer.ID, partitions []int) {
+	for _, from := range s.From {
+		c.gather(id, c.stages[from], partitions)
 	}
 }
 

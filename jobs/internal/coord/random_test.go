@@ -41,14 +41,14 @@ func workerID(i int) peer.ID { return peer.ID(rune('a' + i)) }
 
 // randomPlan makes chains, broadcasts, diamonds, stages with no task and stages that nothing reads.
 func randomPlan(random *rand.Rand) plan.Plan {
-	p := plan.Plan{Shape: plan.Shape{Splits: random.IntN(8)}, Deterministic: random.IntN(2) == 0}
+	p := plan.Plan{Formats: make([]plan.Format, 1), Shape: plan.Shape{Inputs: []plan.Input{{Splits: random.IntN(8)}}}, Deterministic: random.IntN(2) == 0}
 	for i := range 1 + random.IntN(6) {
-		s := plan.Stage{Name: fmt.Sprintf("s%d.", i), Tasks: p.Shape.Splits, Reads: plan.Splits, Writes: plan.Shuffle, Partitions: 1 + random.IntN(4)}
+		s := plan.Stage{Name: fmt.Sprintf("s%d.", i), Tasks: p.Shape.Total().Splits, Reads: plan.Splits, Writes: plan.Shuffle, Partitions: 1 + random.IntN(4)}
 		if i > 0 && random.IntN(5) > 0 {
-			s.Reads, s.From = plan.Partition, pick(random, []int{i - 1, i - 1, i - 1, random.IntN(i)})
-			s.Tasks = p.Stages[s.From].Partitions
+			s.Reads, s.From = plan.Partition, []int{pick(random, []int{i - 1, i - 1, i - 1, random.IntN(i)})}
+			s.Tasks = p.Stages[s.From[0]].Partitions
 		} else if random.IntN(4) == 0 {
-			s.Reads, s.Tasks = plan.Samples, random.IntN(p.Shape.Splits+1)
+			s.Reads, s.Tasks = plan.Samples, random.IntN(p.Shape.Total().Splits+1)
 		}
 		for j, earlier := range p.Stages {
 			if earlier.Partitions == 1 && random.IntN(3) > 0 {
@@ -65,7 +65,7 @@ func randomPlan(random *rand.Rand) plan.Plan {
 func randomJob(random *rand.Rand) coord.Job {
 	job := coord.Job{ID: fmt.Sprint(random.Int()), Plan: randomPlan(random), Wait: time.Hour, Stores: random.IntN(4) > 0}
 	pinned := random.IntN(4) == 0
-	for range job.Plan.Shape.Splits {
+	for range job.Plan.Shape.Total().Splits {
 		split := coord.Split{File: "/in", Blocks: 1}
 		for _, i := range random.Perm(maxWorkers)[:random.IntN(4)] {
 			split.Holders = append(split.Holders, workerID(i))

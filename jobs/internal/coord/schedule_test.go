@@ -14,7 +14,7 @@ import (
 
 // spread returns a cluster in which three of the workers hold each split.
 func spread(t *testing.T, random *rand.Rand, p plan.Plan, workers int) *cluster {
-	job := coord.Job{ID: "job", Plan: p, Splits: make([]coord.Split, p.Shape.Splits), Wait: time.Minute, Stores: true}
+	job := coord.Job{ID: "job", Plan: p, Splits: make([]coord.Split, p.Shape.Total().Splits), Wait: time.Minute, Stores: true}
 	for i := range job.Splits {
 		order := random.Perm(workers)
 		job.Splits[i] = coord.Split{Blocks: 1, Holders: []peer.ID{workerID(order[0]), workerID(order[1]), workerID(order[2])}}

@@ -1,13 +1,13 @@
 package coord
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
 
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/member"
 )
 
@@ -23,10 +23,19 @@ const (
 	firstBench = time.Minute
 )
 
+// TaskFailed is the error of the task that ended a job.
+type TaskFailed struct {
+	Text     string
+	Evidence *names.File
+}
+
+func (f TaskFailed) Error() string { return f.Text }
+
 // trouble is what has gone wrong with a task.
 type trouble struct {
 	shunned           []peer.ID // where it has failed, in order
 	failures, pardons int
+	vague             bool // a failure has not named its record
 	losses            int
 	lossesAt          int // how far the job had come
 	lostSince         time.Duration
@@ -88,12 +97,12 @@ func (c *Coordinator) failed(t *task, w *worker, e Event) {
 		return
 	}
 	c.logf("%s failed on %s: %s", t, w.name, e.Error)
-	trouble.failures, trouble.starved = trouble.failures+1, false
+	trouble.failures, trouble.starved, trouble.vague = trouble.failures+1, false, trouble.vague || e.Failure != Blamed
 	if e.Failure != Hopeless {
 		c.strike(t, w)
 	}
 	if e.Failure == Hopeless || trouble.failures-min(trouble.pardons, maxPardons) >= maxFailures {
-		c.fail(errors.New(e.Error))
+		c.fail(TaskFailed{e.Error, e.Evidence})
 	}
 }
 

@@ -2,12 +2,14 @@ package format
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/shoalmr/shoal/blocks/rows"
 	"github.com/shoalmr/shoal/blocks/split"
 )
 
@@ -15,17 +17,25 @@ const decodeBuffer = 64 << 10
 
 // withoutMark drops the byte-order mark at a file's start, turning UTF-16 into UTF-8.
 func withoutMark(text io.Reader) (io.Reader, error) {
-	const utf8Mark = "\xef\xbb\xbf"
 	// The smallest buffer passes large reads straight through.
 	buffered := bufio.NewReaderSize(text, 0)
-	head, err := buffered.Peek(len(utf8Mark))
+	head, err := buffered.Peek(len(rows.Mark))
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, err
 	case split.IsUTF16(head):
 		return transform.NewReader(bufio.NewReaderSize(buffered, decodeBuffer), unicode.BOMOverride(transform.Nop)), nil
-	case string(head) == utf8Mark:
-		_, _ = buffered.Discard(len(utf8Mark)) // they are in the buffer
+	case string(head) == rows.Mark:
+		_, _ = buffered.Discard(len(rows.Mark)) // they are in the buffer
 	}
 	return buffered, nil
+}
+
+// PlainText returns a text as lines are read: without a byte-order mark, and with LF for their ends.
+func PlainText(content []byte) ([]byte, error) {
+	text, err := withoutMark(bytes.NewReader(content))
+	if err == nil {
+		content, err = io.ReadAll(text)
+	}
+	return normalize(content), err
 }

@@ -18,10 +18,11 @@ import (
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 func readAll(s Split, open func(Extent) (io.ReadCloser, error)) (string, error) {
-	lines := NewLines(s, open)
+	lines := NewReader(s, plan.Format{}, open)
 	defer lines.Close()
 	var text strings.Builder
 	for {
@@ -31,10 +32,10 @@ func readAll(s Split, open func(Extent) (io.ReadCloser, error)) (string, error) 
 			return text.String(), nil
 		case err != nil:
 			return text.String(), err
-		case !bytes.HasSuffix(batch, []byte("\n")):
+		case !bytes.HasSuffix(batch.Text, []byte("\n")):
 			return text.String(), errors.New("a batch ends within a line")
 		}
-		text.Write(batch)
+		text.Write(batch.Text)
 	}
 }
 
@@ -42,12 +43,16 @@ func readStream(name string, r io.Reader) (string, error) {
 	return readAll(Split{{File: name}}, func(Extent) (io.ReadCloser, error) { return io.NopCloser(r), nil })
 }
 
+func openLocal(e Extent) (io.ReadCloser, error) { return OpenLocal(e) }
+
 func readLocal(t *testing.T, path string, cut int) (text string) {
 	t.Helper()
-	splits, err := LocalSplits([]string{path}, int64(cut))
+	files, err := LocalFiles(path)
+	require.NoError(t, err)
+	splits, err := (&Divider{Open: openLocal, LocalSize: int64(cut)}).Divide(files, plan.Format{})
 	require.NoError(t, err)
 	for _, s := range splits {
-		part, err := readAll(s, OpenLocal)
+		part, err := readAll(s, openLocal)
 		require.NoError(t, err)
 		text += part
 	}

@@ -7,98 +7,123 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/blocks/rows"
 	"github.com/shoalmr/shoal/blocks/split"
-	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
-// openCost is what opening a file is reckoned to cost, in bytes read.
-const openCost = 8 << 10
-
-// LocalSplits divides local files and folders into splits of about the given
-// size, packing small files together. The cuts are by size alone; OpenLocal
-// moves them to the ends of lines.
-func LocalSplits(paths []string, size int64) ([]Split, error) {
-	p := packer{size: size}
-	for _, path := range paths {
-		matches := disk.Glob(path)
-		if len(matches) == 0 {
-			return nil, fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
+// LocalFiles lists the data files at and below a local path, or that it matches as a pattern.
+func LocalFiles(path string) (files []File, _ error) {
+	matches := disk.Glob(path)
+	if len(matches) == 0 {
+		return nil, fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
+	}
+	for _, match := range matches {
+		if match != path && names.Hidden(filepath.Base(match)) {
+			continue
 		}
-		for _, match := range matches {
-			if match != path && names.Hidden(filepath.Base(match)) {
-				continue
+		if err := disk.Walk(match, names.Hidden, func(local, relative string, info fs.FileInfo) error {
+			if relative == "." {
+				relative = filepath.Base(local)
 			}
-			if err := disk.Walk(match, names.Hidden, p.add); err != nil {
-				return nil, err
+			if !info.IsDir() {
+				files = append(files, File{Path: local, NameAt: len(local) - len(relative), Size: info.Size()})
 			}
+			return nil
+		}); err != nil {
+			return nil, err
 		}
 	}
-	return p.splits, nil
+	return files, nil
 }
 
-type packer struct {
-	size   int64
-	splits []Split
-	room   int64 // left in the last split
-}
-
-func (p *packer) add(path, _ string, info fs.FileInfo) error {
-	if info.IsDir() {
-		return nil
+// cutLocal cuts a file into extents of about the given size. Only CSV has to be read for that.
+func (d *Divider) cutLocal(whole Extent, format plan.Format) (extents []Extent, err error) {
+	size := d.LocalSize
+	if whole.Whole = true; whole.Size <= size || format.Kind == plan.File || split.CompressionOf(whole.File) != split.Plain {
+		return []Extent{whole}, nil
 	}
-	var head []byte
-	size := info.Size()
-	if size > p.size {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
+	if format.Kind == plan.Fixed {
+		size = max(size/int64(format.Size), 1) * int64(format.Size)
+	} else if head, err := d.head(whole, format); err != nil || split.IsUTF16(head) {
+		return []Extent{whole}, err
+	} else if format.Kind == plan.CSV {
+		return d.cutRows(whole, head, format)
+	}
+	for offset := int64(0); offset < whole.Size; offset += size {
+		e := whole
+		e.Offset, e.Size, e.Whole, e.Rough = offset, min(size, whole.Size-offset), false, format.Kind != plan.Fixed
+		extents = append(extents, e)
+	}
+	return extents, nil
+}
+
+// cutRows finds where rows end, which only the quotes before can tell.
+func (d *Divider) cutRows(whole Extent, head []byte, format plan.Format) (extents []Extent, err error) {
+	layout, err := sniff(head, format)
+	if err != nil {
+		return []Extent{whole}, nil //nolint:nilerr // its task will say so
+	}
+	f, err := os.Open(whole.File)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, f.Close()) }()
+	e, first := whole, dataStart(head, layout)
+	e.Whole, e.Layout = false, layout
+	ends, window := rows.Scanner{Delimiter: layout.Delimiter}, make([]byte, 0, readBytes)
+	for at := first; at+int64(len(window)) < whole.Size && len(window) <= plan.MaxRecord; {
+		step := int(min(d.LocalSize, readBytes, whole.Size-at-int64(len(window))))
+		window = slices.Grow(window, step)[:len(window)+step]
+		if _, err := f.ReadAt(window[len(window)-step:], at+int64(len(window)-step)); err != nil {
+			return nil, fmt.Errorf("read %s: %w", whole.File, err)
 		}
-		head, err = io.ReadAll(io.LimitReader(f, split.HeadSize))
-		if err = errors.Join(err, f.Close()); err != nil {
-			return err
+		end := ends.Last(window)
+		ends.Drop(end)
+		if at, window = at+int64(end), window[:copy(window, window[end:])]; end > 0 && at-e.Offset >= d.LocalSize && at < whole.Size {
+			e.Size = at - e.Offset
+			extents, e.Offset = append(extents, e), at
 		}
 	}
-	if size <= p.size || split.RuleFor(path, head) != split.Lines {
-		p.pack(Extent{File: path, Size: size, Whole: true})
-		return nil
-	}
-	for offset := int64(0); offset < size; offset += p.size {
-		p.pack(Extent{File: path, Offset: offset, Size: min(p.size, size-offset)})
-	}
-	return nil
+	e.Size = whole.Size - e.Offset
+	return append(extents, e), nil
 }
 
-func (p *packer) pack(e Extent) {
-	cost := Split{e}.PlainSize() + openCost
-	if cost > p.room {
-		p.splits, p.room = append(p.splits, nil), p.size
-	}
-	last := len(p.splits) - 1
-	p.splits[last], p.room = append(p.splits[last], e), p.room-cost
+// LocalFile is an open extent.
+type LocalFile struct {
+	io.Reader
+	io.Closer
+	start int64
 }
 
-// OpenLocal opens the lines that start within an extent of a local file.
-func OpenLocal(e Extent) (io.ReadCloser, error) {
+// Start returns where in the file the extent really starts.
+func (f LocalFile) Start() int64 { return f.start }
+
+// Remote is false.
+func (LocalFile) Remote() bool { return false }
+
+// OpenLocal opens the records that start within an extent of a local file.
+func OpenLocal(e Extent) (LocalFile, error) {
 	f, err := os.Open(e.File)
 	if err != nil || e.Whole {
-		return f, err
+		return LocalFile{f, f, 0}, err
 	}
-	end := e.Offset + e.Size
-	from, err := lineStart(f, e.Offset, end)
-	to := from
-	if err == nil && from < end {
-		to, err = lineStart(f, end, end+kernel.MaxRecord+2)
+	from, to := e.Offset, e.Offset+e.Size
+	if end := to; e.Rough {
+		if from, err = lineStart(f, e.Offset, end); err == nil && from < end {
+			to, err = lineStart(f, end, end+plan.MaxRecord+2)
+		} else {
+			to = from
+		}
 	}
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return LocalFile{}, errors.Join(err, f.Close())
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(f, from, to-from), f}, nil
+	return LocalFile{io.NewSectionReader(f, from, to-from), f, from}, nil
 }
 
 // lineStart returns the first offset from at on where a line starts or the file
@@ -111,7 +136,7 @@ func lineStart(f io.ReaderAt, at, limit int64) (int64, error) {
 	// Windows overlap by a byte, since a CR is judged by what follows it.
 	for at--; at < limit; at += int64(len(window) - 1) {
 		n, err := f.ReadAt(window, at)
-		if end := split.FirstLineEnd(window[:n]); end > 0 {
+		if end := rows.FirstLineEnd(window[:n]); end > 0 {
 			return at + int64(end), nil
 		}
 		if errors.Is(err, io.EOF) {

@@ -1,5 +1,5 @@
 // Package format turns files into records: it says what a map task reads, and
-// reads it as batches of lines.
+// reads it as batches of records.
 package format
 
 import (
@@ -7,7 +7,9 @@ import (
 
 	"github.com/shoalmr/shoal/blocks/block"
 	"github.com/shoalmr/shoal/blocks/place"
+	"github.com/shoalmr/shoal/blocks/rows"
 	"github.com/shoalmr/shoal/blocks/split"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // packingRatio is a guess at how much a compressed file grows when unpacked.
@@ -16,12 +18,33 @@ const packingRatio = 4
 // Extent is part of one file, holding whole records.
 type Extent struct {
 	File         string
+	NameAt       int `cbor:",omitempty"` // where in File its name within the input's folder starts
+	Ordinal      int `cbor:",omitempty"` // of the file, among the job's
 	Offset, Size int64
-	// Whole is set for a local file that is read from start to end.
-	Whole bool
-	// Blocks hold the extent of a file in the cluster.
-	Blocks []block.Ref
-	Policy place.Policy
+	// Layout is set for a CSV file that has other extents too.
+	Layout *rows.Layout `cbor:",omitempty"`
+	// If Take is set, a task reads only so many of the extent's Records, after Skip.
+	Skip, Take, Records int `cbor:",omitempty"`
+
+	// Whole is set for a local file that is read from start to end, and Rough for an
+	// extent of one that is yet to be moved to the ends of lines.
+	Whole, Rough bool `cbor:"-"`
+
+	// Blocks hold the extent of a file in the cluster, after Lead bytes. Its last record
+	// may end in a block that is Borrowed from the next extent.
+	Blocks   []block.Ref
+	Lead     int64       `cbor:",omitempty"`
+	Borrowed []block.Ref `cbor:",omitempty"`
+	Policy   place.Policy
+}
+
+// weight is the extent's share of its file's stored bytes.
+func (e Extent) weight() int64 {
+	if e.Take == 0 {
+		return e.Size
+	}
+	upTo := func(records int) int64 { return int64(float64(e.Size) * float64(records) / float64(max(e.Records, 1))) }
+	return upTo(e.Skip+e.Take) - upTo(e.Skip)
 }
 
 // Split is what one map task reads.
@@ -30,7 +53,7 @@ type Split []Extent
 // Size returns the split's bytes as they are stored.
 func (s Split) Size() (size int64) {
 	for _, e := range s {
-		size += e.Size
+		size += e.weight()
 	}
 	return size
 }
@@ -39,9 +62,9 @@ func (s Split) Size() (size int64) {
 func (s Split) PlainSize() (size int64) {
 	for _, e := range s {
 		if split.CompressionOf(e.File) == split.Plain {
-			size += e.Size
+			size += e.weight()
 		} else {
-			size += packingRatio * e.Size
+			size += packingRatio * e.weight()
 		}
 	}
 	return size
@@ -55,37 +78,32 @@ func (s Split) Blocks() (n int) {
 	return n
 }
 
-// Content is all that decides the records of an extent in the cluster.
-type Content struct {
-	_           struct{} `cbor:",toarray"`
-	Blocks      []block.Ref
-	Compression split.Compression
-	First       bool // a byte-order mark counts only at a file's start
-}
-
-// Content returns what the split holds, whatever its files are called.
-func (s Split) Content() (content []Content) {
+// Content returns all that decides the records of a split in the cluster, and what a job uses beside.
+func (s Split) Content(uses plan.Use) (content []Content) {
 	for _, e := range s {
-		content = append(content, Content{Blocks: e.Blocks, Compression: split.CompressionOf(e.File), First: e.Offset == 0})
+		c := Content{Extent: e, Compression: split.CompressionOf(e.File), First: e.Offset == 0}
+		if c.Policy = (place.Policy{}); uses&plan.FileNames == 0 {
+			c.File, c.NameAt = "", 0
+		}
+		if uses&plan.Random == 0 {
+			c.Ordinal, c.Offset = 0, 0
+		}
+		content = append(content, c)
 	}
 	return content
+}
+
+// Content is an extent without what a job cannot tell of it.
+type Content struct {
+	Extent
+	Compression split.Compression
+	First       bool // a byte-order mark and a header are only at a file's start
 }
 
 // Stored reports whether the split is made of blocks, as a cluster's must be.
 func (s Split) Stored() bool {
 	return len(s) > 0 && !slices.ContainsFunc(s, func(e Extent) bool {
-		return len(e.Blocks) == 0 || !e.Policy.Valid() || !split.Manifest{Blocks: e.Blocks}.Valid()
+		return len(e.Blocks) == 0 && e.Size != 0 || !e.Policy.Valid() || !split.Manifest{Blocks: slices.Concat(e.Blocks, e.Borrowed)}.Valid() ||
+			min(e.NameAt, e.Skip, e.Take) < 0 || e.Lead < 0 || e.Layout != nil && e.Layout.Skip < 0
 	})
-}
-
-// StoredSplits returns the splits of a file in the cluster: one for each block,
-// unless records or compression tie blocks together.
-func StoredSplits(file string, manifest split.Manifest, policy place.Policy) (splits []Split) {
-	var offset int64
-	for _, run := range manifest.Splits(split.RuleFor(file, nil)) {
-		size := split.SizeOf(run)
-		splits = append(splits, Split{{File: file, Offset: offset, Size: size, Blocks: run, Policy: policy}})
-		offset += size
-	}
-	return splits
 }

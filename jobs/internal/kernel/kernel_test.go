@@ -95,7 +95,7 @@ func TestAMergeOfLongRecordsHoldsFewAtOnce(t *testing.T) {
 	}
 	records, err := s.Sorted()
 	require.NoError(t, err)
-	require.Len(t, records.merger.heap, 2)
+	require.Len(t, records.rest.(*merger).heap, 2)
 }
 
 func TestDamagedSpillsAndSegmentsAreErrors(t *testing.T) {

@@ -178,7 +178,7 @@ func newMerger(file io.ReaderAt, extents []extent) *Records {
 	for i := len(m.heap)/2 - 1; i >= 0; i-- {
 		m.sink(i)
 	}
-	return &Records{merger: m}
+	return &Records{rest: m}
 }
 
 func (m *merger) advance(c *cursor) bool {
@@ -188,6 +188,8 @@ func (m *merger) advance(c *cursor) bool {
 	}
 	return err == nil
 }
+
+func (m *merger) failure() error { return m.err }
 
 func (m *merger) next(into *Records) bool {
 	if m.started && len(m.heap) > 0 {

@@ -84,8 +84,8 @@ func (p *Partitioner) Start(partitions int, keep Keep) {
 
 // Add copies a record into a partition.
 func (p *Partitioner) Add(partition int, key, value []byte) {
-	if size := max(len(key), len(value)); size > MaxRecord {
-		p.err = fmt.Errorf("a key or value of %d bytes is over the limit of %d MiB", size, MaxRecord>>20)
+	if max(len(key), len(value)) > MaxRecord {
+		p.err = TooLarge(key, value)
 		return
 	}
 	start := len(p.data)
@@ -98,9 +98,9 @@ func (p *Partitioner) Add(partition int, key, value []byte) {
 	}
 }
 
-// AddHashed copies a record into the partition of its key's Hash.
-func (p *Partitioner) AddHashed(hash uint64, key, value []byte) {
-	p.Add(HashPartition(hash, len(p.sizes)), key, value)
+// TooLarge is the error for a record that is over MaxRecord.
+func TooLarge(key, value []byte) error {
+	return fmt.Errorf("a key or value of %d bytes is over the limit of %d MiB", max(len(key), len(value)), MaxRecord>>20)
 }
 
 // Err returns the first error so far.

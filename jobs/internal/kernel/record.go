@@ -8,10 +8,12 @@ import (
 	"errors"
 	"hash/crc32"
 	"math/bits"
+
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // MaxRecord is the most bytes in a record of the input, or in a key or a value.
-const MaxRecord = 256 << 20
+const MaxRecord = plan.MaxRecord
 
 // ErrDamaged means that intermediate data failed verification.
 var ErrDamaged = errors.New("intermediate data is damaged")
@@ -23,12 +25,24 @@ func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
 // AppendRecord appends a key and a value, each after its length as a varint.
 func AppendRecord(dst, key, value []byte) []byte {
+	if len(key)|len(value) < 0x80 {
+		dst = append(append(append(dst, byte(len(key))), key...), byte(len(value)))
+		if len(value) == 0 {
+			return dst
+		}
+		return append(dst, value...)
+	}
 	dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
 	return append(binary.AppendUvarint(dst, uint64(len(value))), value...)
 }
 
 // NextRecord takes the first record off data. ok is false if there is no whole one.
 func NextRecord(data []byte) (key, value, rest []byte, ok bool) {
+	if start, end := shortField(data, 0); end >= 0 {
+		if from, to := shortField(data, end); to >= 0 {
+			return data[start:end], data[from:to], data[to:], true
+		}
+	}
 	start, end := field(data, 0)
 	if end < 0 {
 		return nil, nil, nil, false

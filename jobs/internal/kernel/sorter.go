@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"io"
 
 	"github.com/shoalmr/shoal/blocks/buffer"
 )
@@ -112,14 +113,19 @@ type Records struct {
 	entries []entry
 	warm    int // how many of them have been brought into the cache
 	touched byte
-	merger  *merger
+	rest    source // of those that are not in the arena
+}
+
+type source interface {
+	next(into *Records) bool
+	failure() error
 }
 
 // Next moves to the next record, and reports whether there is one.
 func (r *Records) Next() bool {
 	if r.warm == 0 {
 		if len(r.entries) == 0 {
-			return r.merger != nil && r.merger.next(r)
+			return r.rest != nil && r.rest.next(r)
 		}
 		r.warm = min(len(r.entries), warmBatch)
 		r.touched += warm(r.arena, r.entries[:r.warm], 0)
@@ -136,8 +142,37 @@ func (r *Records) Next() bool {
 
 // Err returns what ended the records early, if anything did.
 func (r *Records) Err() error {
-	if r.merger == nil {
+	if r.rest == nil {
 		return nil
 	}
-	return r.merger.err
+	return r.rest.failure()
+}
+
+// Stream returns the records of batches that are in order. more gives io.EOF after the last.
+func Stream(more func() ([]byte, error)) *Records { return &Records{rest: &stream{more: more}} }
+
+type stream struct {
+	more  func() ([]byte, error)
+	batch []byte
+	err   error
+}
+
+func (s *stream) next(into *Records) (ok bool) {
+	for len(s.batch) == 0 {
+		if s.err != nil {
+			return false
+		}
+		s.batch, s.err = s.more()
+	}
+	if into.Key, into.Value, s.batch, ok = NextRecord(s.batch); !ok {
+		s.err = ErrDamaged
+	}
+	return ok
+}
+
+func (s *stream) failure() error {
+	if s.err == io.EOF { //nolint:errorlint // only a bare EOF is an end
+		return nil
+	}
+	return s.err
 }

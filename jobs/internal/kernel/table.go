@@ -9,13 +9,13 @@ type Table[V any] struct {
 	emit func(key []byte, hash uint64, value V)
 
 	keys    *keySet
-	values  *[setEntries]V // by entry
+	values  []V // by entry
 	waiting [2 * probeBatch]V
 }
 
 // NewTable returns an empty table.
 func NewTable[V any](fold func(V, V) V) *Table[V] {
-	return &Table[V]{fold: fold, keys: newKeySet(), values: new([setEntries]V)}
+	return &Table[V]{fold: fold, keys: newKeySet(), values: make([]V, 1)}
 }
 
 // Into says where Flush sends the folded pairs, each with the Hash of its key.
@@ -35,8 +35,12 @@ func (t *Table[V]) Add(key []byte, value V) {
 
 func (t *Table[V]) settle(lane uint) {
 	known, waiting := t.keys.count, t.waiting[lane*probeBatch:]
-	for i, entry := range t.keys.probe(lane) {
-		if value := &t.values[entry%setEntries]; entry > known {
+	entries := t.keys.probe(lane)
+	if int(t.keys.count) >= len(t.values) { // grown as needed, since a value may be large
+		t.values = append(t.values, make([]V, max(len(t.values), 2*probeBatch))...)
+	}
+	for i, entry := range entries {
+		if value := &t.values[entry]; entry > known {
 			*value, known = waiting[i], entry
 		} else {
 			*value = t.fold(*value, waiting[i])
@@ -52,6 +56,7 @@ func (t *Table[V]) Flush() {
 		key, hash := t.keys.key(entry)
 		t.emit(key, hash, t.values[entry])
 	}
+	clear(t.waiting[:])
 	clear(t.values[:t.keys.count+1])
 	t.keys.reset()
 }

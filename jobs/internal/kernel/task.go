@@ -2,32 +2,106 @@ package kernel
 
 import (
 	"context"
+	"fmt"
 	"io"
+
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
-// Text yields a split's lines in batches, and io.EOF after the last. In a batch
-// every line ends with one LF; it is valid until the next call.
-type Text interface {
-	Next() ([]byte, error)
-	// Place says which stretch of a file the last batch is from.
-	Place() Place
+// Program is a compiled job.
+type Program struct {
+	Plan plan.Plan
+	// Sample has a text for each input, and Expect the result, if the job carries them.
+	Sample []string
+	Expect *string
+	// Places names the lines of each stage's steps, for a failure that leaves no trace.
+	Places []string
+
+	// Run runs one task. Many may run at once.
+	Run func(*Task) error `json:"-"`
+	// Close frees what running tasks has taken.
+	Close func() `json:"-"`
+}
+
+// Input yields a split's records in batches, and io.EOF after the last. A batch is
+// valid until the next call.
+type Input interface {
+	Next() (Batch, error)
+}
+
+// Shuffle takes a task's pairs.
+type Shuffle interface {
+	// Add copies a record into a partition.
+	Add(partition int, key, value []byte)
+	// Err returns the first error so far.
+	Err() error
+}
+
+// Output takes a task's part or, in a stage that names its files, each of those.
+type Output interface {
+	io.Writer
+	// Create ends the file before, and starts another.
+	Create(name string) error
+}
+
+// Broadcast is the whole output of an earlier stage.
+type Broadcast struct {
+	// Digest is the same only for the same records.
+	Digest [16]byte
+	Read   func() ([]byte, error) `json:"-"`
+}
+
+// Order says which task to run, and how.
+type Order struct {
+	Stage, Index int
+	SplitSize    int64
+	Broadcasts   []Broadcast // in the stage's order
+
+	// Careful makes the code take one record at a time, and say which key it is at.
+	Careful bool
+	// Uncombined leaves out the combiners, and Tracing fills in Steps, to try a job out.
+	Uncombined, Tracing bool
+}
+
+// Report is what a task has to say beside its output.
+type Report struct {
+	Counters map[string]int64
+	Steps    []*Step
+}
+
+// Step is what one step of a task gave.
+type Step struct {
+	Name    string
+	Records int
+	First   []string
 }
 
 // Task is what the engine hands a job's code: one task's input and output.
 // Which fields are set follows from the stage's source and sink.
 type Task struct {
-	Context      context.Context
-	Stage, Index int
+	Context context.Context
+	Order
+	Report
 
-	Text       Text
-	SplitSize  int64
-	Sorted     *Records
-	Broadcasts [][]byte // encoded records, in the order of the stage's broadcasts
+	Input  Input
+	Sorted *Records
 
-	Shuffle *Partitioner
-	File    io.Writer
+	Shuffle Shuffle
+	Output  Output
+	Log     func(line string)
 
-	Watch    Watch
-	Counters map[string]int64
-	Log      []string
+	Watch Watch
+}
+
+// Counters travel with every result, so they are bounded.
+const maxCounters, maxCounterName = 100, 100
+
+// CheckCounters refuses counters that are too many, or whose names are too long.
+func CheckCounters(counters map[string]int64) error {
+	for name := range counters {
+		if len(counters) > maxCounters || len(name) > maxCounterName {
+			return fmt.Errorf("a task may have %d counters, with names of up to %d bytes", maxCounters, maxCounterName)
+		}
+	}
+	return nil
 }

@@ -1,36 +1,48 @@
 package kernel
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 )
-
-// shownBytes is how much of a record an error quotes.
-const shownBytes = 200
 
 // Watch lets the engine see whether a task's code gets on, and where it is.
 type Watch struct {
-	// Careful makes the code take one record at a time, and say which.
-	Careful bool
+	// OnKey, if set, is told of each key in place of the watch.
+	OnKey func(Key)
 
 	asked atomic.Bool
 
-	mu     sync.Mutex
-	place  Place
-	line   int
-	record []byte
-	inside bool
+	mu    sync.Mutex
+	batch Batch
+	key   *Key
 }
 
-// Place is where some lines start.
-type Place struct {
-	File   string
-	Offset int64
+// Guard returns once ended is closed or ctx ends, or with a fault if the code gives no sign
+// of life for the timeout.
+func (w *Watch) Guard(ctx context.Context, ended <-chan struct{}, timeout time.Duration) error {
+	const checks = 8
+	ticker := time.NewTicker(max(timeout/checks, time.Millisecond))
+	defer ticker.Stop()
+	defer w.asked.Store(true) // so that the code looks up at its next record
+	for silent := 0; silent < checks; {
+		select {
+		case <-ended:
+			return nil
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			if silent++; !w.asked.Swap(true) {
+				silent = 0
+			}
+		}
+	}
+	return &Fault{Message: fmt.Sprintf("a task made no progress for %s; look for an endless loop, or raise --task-timeout", timeout)}
 }
-
-// Ask asks for a sign of life, and reports whether the last request is still unanswered.
-func (w *Watch) Ask() (silent bool) { return w.asked.Swap(true) }
 
 // Asked is cheap enough to call for each record.
 func (w *Watch) Asked() bool { return w.asked.Load() }
@@ -38,39 +50,48 @@ func (w *Watch) Asked() bool { return w.asked.Load() }
 // Answer gives a sign of life.
 func (w *Watch) Answer() { w.asked.Store(false) }
 
-// Enter notes the record that the code is about to take: the next line of a place
-// or, without a place, a key.
-func (w *Watch) Enter(place Place, record []byte) {
+func (w *Watch) enter(batch Batch) {
+	w.Answer()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if place != w.place {
-		w.place, w.line = place, 0
+	w.batch = batch
+}
+
+// EnterKey notes the key that careful code is about to take.
+func (w *Watch) EnterKey(key Key) {
+	if w.OnKey != nil {
+		w.OnKey(key)
+		return
 	}
-	w.line, w.record, w.inside = w.line+1, append(w.record[:0], record[:min(len(record), shownBytes+1)]...), true
-}
-
-// Leave notes that the code is done with the record.
-func (w *Watch) Leave() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.inside = false
+	w.key = &key
 }
 
-// Blame adds to an error the record that the code is at, if that is known.
+// Blame adds to a fault the record or key that the code is at, if that is known.
 func (w *Watch) Blame(err error) error {
+	cause, ok := errors.AsType[*Fault](err)
+	if !ok || cause.Record != nil {
+		return err
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	quoted := fmt.Sprintf("%q", w.record[:min(len(w.record), shownBytes)])
-	if len(w.record) > shownBytes {
-		quoted += "…"
+	fault := *cause
+	if fault.Key == nil {
+		fault.Key = w.key
 	}
-	switch {
-	case !w.inside:
-		return err
-	case w.place.File == "":
-		return fmt.Errorf("%w; at the key %s", err, quoted)
-	case w.place.Offset == 0:
-		return fmt.Errorf("%w; at line %d of %s: %s", err, w.line, w.place.File, quoted)
+	if w.batch.Source == nil {
+		return &fault
 	}
-	return fmt.Errorf("%w; at line %d after byte %d of %s: %s", err, w.line, w.place.Offset, w.place.File, quoted)
+	// The code says where it is, but is not trusted to name the start of a record.
+	record, rest := w.batch.SplitNear(0)
+	if fault.At == nil && len(rest.Text) > 0 {
+		return &fault
+	}
+	for fault.At != nil && len(rest.Text) > 0 && rest.Offset <= *fault.At {
+		record, rest = rest.SplitNear(0)
+	}
+	record.Text = bytes.Clone(record.Text)
+	fault.Record = &record
+	return &fault
 }

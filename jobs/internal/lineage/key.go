@@ -23,14 +23,15 @@ func (k Key) Of(numbers ...int) Key { return KeyOf(append(k[:], wire.Encode(numb
 
 // stageIdentity is what all the tasks of a stage depend on.
 type stageIdentity struct {
-	Version           int
-	Code              plan.Code
-	Name              string
-	Index, Partitions int
-	Reducers          int        // which the job's code may plan by
-	Shape             plan.Shape // for a positional stage
-	Copies            int        // of a part
-	Needs             []Key
+	Version       int
+	Code          plan.Code
+	Name          string
+	Index, Stages int // a larger input may add stages before it
+	Partitions    int
+	Reducers      int        // which the job's code may plan by
+	Shape         plan.Shape // for a positional stage
+	Copies        int        // of a part
+	Needs         []Key
 }
 
 type taskIdentity struct {
@@ -48,8 +49,12 @@ func Fit(keys [][]Key, p plan.Plan) bool {
 // Keys returns the key of every task, by stage, for a job whose output has the given copies.
 func Keys(p plan.Plan, splits []format.Split, copies int) [][]Key {
 	keys, whole := make([][]Key, len(p.Stages)), make([]Key, len(p.Stages))
+	code := p.Code
+	if p.Uses&plan.Random == 0 {
+		code.Seed = 0
+	}
 	for s, stage := range p.Stages {
-		shared := stageIdentity{Version: p.Version, Code: p.Code, Name: stage.Name, Index: s, Partitions: stage.Partitions, Reducers: p.Shape.Reducers}
+		shared := stageIdentity{Version: p.Version, Code: code, Name: stage.Name, Index: s, Stages: len(p.Stages), Partitions: stage.Partitions, Reducers: p.Shape.Reducers}
 		if stage.Positional {
 			shared.Shape = p.Shape
 		}
@@ -64,7 +69,7 @@ func Keys(p plan.Plan, splits []format.Split, copies int) [][]Key {
 			task := taskIdentity{Stage: stageKey}
 			split, reads := p.SplitOf(s, i)
 			if reads {
-				task.Input = splits[split].Content()
+				task.Input = splits[split].Content(p.Uses)
 			}
 			if stage.Positional || !reads {
 				task.Position = i

@@ -27,11 +27,11 @@ type job struct {
 }
 
 func (j job) keys(t *testing.T) [][]Key {
-	code := plan.Code{Builtin: j.name}
+	code := plan.Code{Name: j.name}
 	if j.pattern != "" {
 		code.Params = map[string]string{"pattern": j.pattern}
 	}
-	program, err := builtin.Compile(code, plan.Shape{Splits: len(j.splits), Bytes: int64(len(j.splits)) << 23, Reducers: j.reducers})
+	program, err := builtin.Compile(code, plan.Shape{Inputs: []plan.Input{{Splits: len(j.splits), Bytes: int64(len(j.splits)) << 23}}, Reducers: j.reducers})
 	require.NoError(t, err)
 	program.Plan.Version += j.version
 	return Keys(program.Plan, j.splits, 3)

@@ -56,6 +56,13 @@ func (s Sum) Clone() Sum {
 // indirectly, by stage. The sums of other stages are zero.
 type Lineage []Sum
 
+// Named is a file of a job's output.
+type Named struct {
+	_    struct{} `cbor:",toarray"`
+	Name string
+	File *names.File // nil if it is local
+}
+
 // Result describes the output of one attempt at a task.
 type Result struct {
 	Stage   int     `cbor:"1,keyasint"`
@@ -64,6 +71,9 @@ type Result struct {
 	Lineage Lineage `cbor:"4,keyasint,omitempty"`
 	// File has the output, if that is stored as blocks.
 	File *names.File `cbor:"5,keyasint,omitempty"`
+
+	// Named has the files of a task that names its own. Its File is then empty.
+	Named []Named `cbor:"10,keyasint,omitempty"`
 
 	Maker  peer.ID `cbor:"6,keyasint,omitempty"`
 	Local  bool    `cbor:"7,keyasint,omitempty"` // the input was on the maker's own disk

@@ -13,9 +13,10 @@ import (
 	"github.com/shoalmr/shoal/dht/rpc"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
+	"github.com/shoalmr/shoal/jobs/internal/rehearse"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
-	"github.com/shoalmr/shoal/jobs/mr"
 )
 
 // Input is an open extent.
@@ -25,21 +26,23 @@ type Input interface {
 	Remote() bool
 }
 
-// Output is a file being written.
+// Output is files being written, one after another.
 type Output interface {
-	io.Writer
+	kernel.Output
 	// Close says that all has been written.
 	Close() error
-	// Wait returns once a closed file is durable, and the file if it is in a cluster.
-	Wait() (*names.File, error)
+	// Wait returns the files once they are closed and durable.
+	Wait() ([]lineage.Named, error)
 }
 
 // Site is where a job's input and output are: local files, or a cluster.
 type Site interface {
 	Open(context.Context, format.Extent) (Input, error)
-	Create(ctx context.Context, part int) (Output, error)
-	// CreateTemporary makes a file that lasts as long as the job.
-	CreateTemporary(context.Context) (Output, error)
+	Create(ctx context.Context, stage, task int) (Output, error)
+	// Keep stores a file that lasts as long as the job.
+	Keep(ctx context.Context, write func(io.Writer) error) (*names.File, error)
+	// KeepEvidence stores a task that has failed, for a debugger. It may return nil.
+	KeepEvidence(ctx context.Context, failed *rehearse.Case, zone string) *names.File
 	// Dial opens a stream to another worker's Job.Serve.
 	Dial(context.Context, peer.ID) (*rpc.Stream, error)
 }
@@ -47,7 +50,7 @@ type Site interface {
 // Assignment is what a worker must know of a job.
 type Assignment struct {
 	Self    peer.ID
-	Program *mr.Program
+	Program *kernel.Program
 	Site    Site
 	Keys    [][]lineage.Key // by stage and task; nil if the cache is not to be used
 	Series  lineage.Key     // names the earlier jobs whose input may have been much the same
@@ -140,6 +143,7 @@ func (j *Job) End() {
 		j.stop(fault.Errorf(fault.Unavailable, "the job has ended here"))
 		j.mu.Unlock()
 		j.busy.Wait()
+		j.Program.Close()
 		j.exchange.Wait()
 		j.flush(j.lasting)
 		j.store.Close()

@@ -147,7 +147,7 @@ func (a *attempt) load(ctx context.Context) (h held, err error) {
 		return h, err
 	}
 	file := a.order.Result.File
-	input, err := j.Site.Open(ctx, format.Extent{Blocks: file.Manifest.Blocks, Policy: file.Policy})
+	input, err := j.Site.Open(ctx, format.Extent{Size: file.Manifest.Size(), Blocks: file.Manifest.Blocks, Policy: file.Policy})
 	if err != nil {
 		return h, err
 	}
@@ -183,11 +183,5 @@ func (j *Job) upload(h held) (*names.File, error) {
 		return nil, err
 	}
 	defer j.worker.storing.Release(1)
-	output, err := j.Site.CreateTemporary(j.ctx)
-	if err != nil {
-		return nil, err
-	}
-	err = cmp.Or(h.dump(output), output.Close())
-	file, failure := output.Wait()
-	return file, cmp.Or(err, failure)
+	return j.Site.Keep(j.ctx, h.dump)
 }

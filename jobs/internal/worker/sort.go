@@ -42,7 +42,7 @@ func (a *attempt) sort(ctx context.Context, b *buffers) (records *kernel.Records
 			return nil, err
 		}
 	}
-	if j.Keys == nil || j.Program.Plan.Stages[a.stage.From].Positional || size < max(leastOrdered, len(names)*leastOrderedSegment) {
+	if j.Keys == nil || j.Program.Plan.Stages[a.stage.From[0]].Positional || size < max(leastOrdered, len(names)*leastOrderedSegment) {
 		return b.sorter.Sorted()
 	}
 	key := j.Series.Of(a.order.Stage, a.order.Task, a.stage.Tasks)

@@ -3,11 +3,13 @@ package worker
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
@@ -17,12 +19,14 @@ import (
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
-const (
-	// checksPerTimeout is how often within the timeout a task is asked for a sign of life.
-	checksPerTimeout = 8
-	// stopGrace is how long code that was told to stop may keep its slot.
-	stopGrace = time.Second
-)
+// stopGrace is how long code that was told to stop may keep its slot.
+const stopGrace = time.Second
+
+// Logs travel with every result, so they are bounded.
+const maxLogLines, maxLogLine = 20, 500
+
+// maxBroadcast bounds what every task holds in memory.
+const maxBroadcast = plan.MaxRecord
 
 // attempt is one run of a task.
 type attempt struct {
@@ -38,21 +42,23 @@ type attempt struct {
 	inputs    []Input
 	output    Output
 	shuffled  shuffle.Output
+
+	log      []string // under the job's lock
+	evidence *names.File
 }
 
 // start needs the lock.
 func (j *Job) start(o coord.Order, split format.Split) {
 	ctx, abort := context.WithCancelCause(j.ctx)
 	a := &attempt{job: j, order: o, stage: j.Program.Plan.Stages[o.Stage], split: split, abort: abort}
-	a.task.Context, a.task.Stage, a.task.Index, a.task.Watch.Careful = ctx, o.Stage, o.Task, o.Careful
+	a.task.Context, a.task.Order, a.task.Log = ctx, kernel.Order{Stage: o.Stage, Index: o.Task, Careful: o.Careful}, a.note
 	j.attempts[taskID{o.Stage, o.Task}] = a
 	j.busy.Go(func() {
 		defer abort(nil)
 		if o.Kind == coord.Run {
 			a.end(a.run(ctx))
 		} else {
-			h, err := a.load(ctx)
-			a.end(h, nil, err)
+			a.end(a.load(ctx))
 		}
 		if time.Since(j.began) > saveAfter {
 			j.flush(j.lasting)
@@ -60,7 +66,17 @@ func (j *Job) start(o coord.Order, split format.Split) {
 	})
 }
 
-func (a *attempt) end(h held, log []string, err error) {
+func (a *attempt) note(line string) {
+	a.job.mu.Lock()
+	defer a.job.mu.Unlock()
+	if len(a.log) < maxLogLines {
+		a.log = append(a.log, strings.Clone(line[:min(len(line), maxLogLine)]))
+	} else if len(a.log) == maxLogLines {
+		a.log = append(a.log, "… the task's further lines are left out")
+	}
+}
+
+func (a *attempt) end(h held, err error) {
 	j, id := a.job, taskID{a.order.Stage, a.order.Task}
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -68,7 +84,7 @@ func (a *attempt) end(h held, log []string, err error) {
 		return
 	}
 	delete(j.attempts, id)
-	event := coord.Event{Kind: coord.Done, Stage: id.stage, Task: id.task, Attempt: a.order.Attempt, Log: log}
+	event := coord.Event{Kind: coord.Done, Stage: id.stage, Task: id.task, Attempt: a.order.Attempt, Log: a.log, Evidence: a.evidence}
 	if err != nil {
 		event.Kind, event.Error, event.Failure = coord.Failed, err.Error(), a.failure(err)
 	} else {
@@ -83,9 +99,11 @@ func (a *attempt) end(h held, log []string, err error) {
 }
 
 func (a *attempt) failure(err error) coord.Failure {
-	switch {
+	switch own, _ := errors.AsType[*kernel.Fault](err); {
 	case a.order.Kind != coord.Run:
 		return coord.Missed
+	case own != nil && own.Placed():
+		return coord.Blamed
 	case fault.Is(err, fault.Invalid):
 		return coord.Hopeless
 	case fault.Is(err, fault.Unavailable):
@@ -94,15 +112,23 @@ func (a *attempt) failure(err error) coord.Failure {
 	return coord.Faulty
 }
 
-func (a *attempt) run(ctx context.Context) (h held, log []string, err error) {
+func (a *attempt) run(ctx context.Context) (h held, err error) {
 	if err := a.awaitInput(ctx); err != nil {
-		return h, nil, err
+		return h, err
 	}
-	if returned, failure := a.compute(ctx); !returned {
-		return h, nil, failure
-	} else if err = failure; a.output != nil {
-		h.result.File, failure = a.output.Wait() // the slot is free meanwhile
-		err = cmp.Or(err, failure)
+	returned, err := a.compute(ctx)
+	if !returned {
+		return h, err
+	} else if a.output != nil {
+		files, failure := a.output.Wait() // the slot is free meanwhile
+		if err = cmp.Or(err, failure); a.stage.Naming {
+			h.result.File, h.result.Named = new(names.File), files
+		} else if len(files) == 1 {
+			h.result.File = files[0].File
+		}
+	}
+	if own, ok := errors.AsType[*kernel.Fault](err); ok && own.Placed() && !a.job.Program.Plan.Code.Builtin() {
+		a.keepEvidence(own)
 	}
 	h.output, h.result.Lineage, h.result.Maker = a.shuffled, a.order.Lineage, a.job.Self
 	h.result.Sum = lineage.Sum{Digest: h.output.Digest, Counters: a.task.Counters}
@@ -113,33 +139,52 @@ func (a *attempt) run(ctx context.Context) (h held, log []string, err error) {
 		h.result.Sum.ShuffleBytes += int64(size)
 	}
 	h.result.Local = !slices.ContainsFunc(a.inputs, Input.Remote)
-	return h, a.task.Log, err
+	return h, err
 }
 
 // awaitInput comes before taking a slot, which making that input may need.
 func (a *attempt) awaitInput(ctx context.Context) (err error) {
 	for _, stage := range a.stage.Broadcasts {
-		segments, err := a.job.exchange.Segments(ctx, stage, 0, a.order.Lineage[stage].Digest)
+		digest := a.order.Lineage[stage].Digest
+		segments, err := a.job.exchange.Segments(ctx, stage, 0, digest)
 		if err != nil {
 			return err
 		}
-		var records []byte
-		for _, segment := range segments {
-			records = append(records, make([]byte, segment.Size)...)
-			if err := segment.Read(records[len(records)-segment.Size:]); err != nil {
-				return err
-			}
+		a.task.Broadcasts = append(a.task.Broadcasts, kernel.Broadcast{Digest: digest, Read: func() ([]byte, error) { return a.readWhole(segments) }})
+	}
+	for _, from := range a.stage.From {
+		segments, err := a.job.exchange.Segments(ctx, from, a.order.Task, a.order.Lineage[from].Digest)
+		if a.partition = append(a.partition, segments...); err != nil {
+			return err
 		}
-		a.task.Broadcasts = append(a.task.Broadcasts, records)
 	}
-	if from := a.stage.From; a.stage.Reads == plan.Partition {
-		a.partition, err = a.job.exchange.Segments(ctx, from, a.task.Index, a.order.Lineage[from].Digest)
-	}
-	return err
+	return nil
 }
 
-// compute runs the job's code in a slot. Code that hangs cannot be ended, so it is
-// left behind with its buffers, and the slot is free again.
+func (a *attempt) readWhole(segments []shuffle.Segment) ([]byte, error) {
+	if !a.job.enter() { // code that was left behind may outlive the store
+		return nil, context.Cause(a.job.ctx)
+	}
+	defer a.job.busy.Done()
+	size := 0
+	for _, segment := range segments {
+		size += segment.Size
+	}
+	if size > maxBroadcast {
+		return nil, fault.Errorf(fault.Invalid, "a broadcast of %d MiB is over the limit of %d; use a join in its place", size>>20, maxBroadcast>>20)
+	}
+	records := make([]byte, 0, size)
+	for _, segment := range segments {
+		records = records[:len(records)+segment.Size]
+		if err := segment.Read(records[len(records)-segment.Size:]); err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// compute runs the job's code in a slot. A user's code is killed if it hangs. Other code
+// cannot be, so it is left behind with its buffers, and the slot is free again.
 func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
 	b, leave, err := a.job.worker.takeSlot(ctx, a.job.share)
 	if err != nil {
@@ -159,8 +204,16 @@ func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
 		defer b.sorter.Finish()
 		failure = a.runCode(ctx, b)
 	}()
-	if a.watch(ctx, ended) {
+	if hang := a.task.Watch.Guard(ctx, ended, a.job.Timeout); hang != nil {
+		a.abort(a.task.Watch.Blame(hang))
+	}
+	select {
+	case <-ended:
+		if own, ok := errors.AsType[*kernel.Fault](failure); ok {
+			return true, own
+		}
 		return true, cmp.Or(context.Cause(ctx), failure)
+	case <-time.After(stopGrace):
 	}
 	go func() {
 		if <-ended; a.output != nil {
@@ -170,51 +223,33 @@ func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
 	return false, context.Cause(ctx)
 }
 
-// watch reports whether the code has returned.
-func (a *attempt) watch(ctx context.Context, ended <-chan struct{}) bool {
-	checks := time.NewTicker(max(a.job.Timeout/checksPerTimeout, time.Millisecond))
-	defer checks.Stop()
-	for silent := 0; ctx.Err() == nil; {
-		select {
-		case <-ended:
-			return true
-		case <-ctx.Done():
-		case <-checks.C:
-			if silent++; !a.task.Watch.Ask() {
-				silent = 0
-			} else if silent == checksPerTimeout {
-				a.abort(a.task.Watch.Blame(fmt.Errorf("a task made no progress for %s", a.job.Timeout)))
-			}
-		}
-	}
-	a.task.Watch.Ask() // so that the code looks up at its next record
-	select {
-	case <-ended:
-		return true
-	case <-time.After(stopGrace):
-		return false
-	}
-}
-
 func (a *attempt) runCode(ctx context.Context, b *buffers) error {
 	if a.stage.Reads != plan.Partition {
-		lines := format.NewLines(a.split, a.open)
-		defer lines.Close()
-		a.task.Text, a.task.SplitSize = lines, a.split.PlainSize()
+		reader := format.NewReader(a.split, a.job.Program.Plan.Formats[a.stage.Input], a.open)
+		defer reader.Close()
+		a.task.Feed(reader)
+		a.task.SplitSize = a.split.PlainSize()
 	}
 	if a.stage.Writes == plan.Shuffle {
 		return a.runIntoShuffle(b)
 	}
-	output, err := a.job.Site.Create(ctx, a.task.Index)
+	output, err := a.job.Site.Create(ctx, a.order.Stage, a.order.Task)
 	if err != nil {
 		return err
 	}
-	a.output, a.task.File = output, output
-	if err = a.job.Program.Run(&a.task); err != nil {
+	if a.output, a.task.Output = output, output; !a.stage.Naming {
+		err = output.Create(a.stage.PartName(a.order.Task))
+	}
+	if err == nil {
+		err = a.runProgram()
+	}
+	if err != nil {
 		a.abort(err) // so that Close stores nothing more
 	}
 	return cmp.Or(err, output.Close())
 }
+
+func (a *attempt) runProgram() error { return a.task.Watch.Blame(a.job.Program.Run(&a.task)) }
 
 func (a *attempt) runIntoShuffle(b *buffers) error {
 	builder := shuffle.NewBuilder(a.job.store, a.stage.Partitions, &b.piece)
@@ -226,7 +261,7 @@ func (a *attempt) runIntoShuffle(b *buffers) error {
 		defer a.job.busy.Done()
 		return builder.Keep(size, fill)
 	})
-	err := cmp.Or(a.job.Program.Run(&a.task), b.partitioner.Finish())
+	err := cmp.Or(a.runProgram(), b.partitioner.Finish())
 	a.shuffled = builder.Output()
 	return err
 }

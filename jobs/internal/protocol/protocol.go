@@ -1,0 +1,128 @@
+// Package protocol is how the engine talks to a job's process, in whichever runtime.
+//
+// The two take turns on a pair of pipes. The engine sends Compile once, and then Run for
+// one task after another. The job answers each with Done or Failed. Meanwhile it sends its
+// output, and asks for whatever it needs; so the engine is never the one to block on a write.
+package protocol
+
+import (
+	"bufio"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+// Kind says what a frame holds. A frame is its kind, its length in 32 little-endian bits, and that.
+type Kind byte
+
+// From the engine.
+const (
+	Compile Kind = iota + 1 // a Job
+	Run                     // a kernel.Order
+	Source                  // a kernel.Source, for the batches that follow
+	Batch                   // a BatchHeader, before the Data of the batch
+	Data                    // what was asked for
+	End                     // in place of Data, after the last of the input
+)
+
+// From the job.
+const (
+	Hello     Kind = iota + 0x81 // it has started
+	More                         // asks for input
+	Broadcast                    // asks for one by its number
+	SideFile                     // asks for one by its name
+	Pairs                        // for the shuffle: each is its partition as a varint, and a record
+	Bytes                        // for the current file
+	Create                       // the name of the next file
+	Key                          // a kernel.Key, before a careful task takes it
+	Done                         // a kernel.Program, or a kernel.Report
+	Failed                       // a kernel.Fault
+)
+
+// Variable is set in the environment of a job's process.
+const Variable = "SHOAL_JOB"
+
+// No side file has a slash in its name, so these cannot be taken for one.
+const (
+	TextPrefix = "text/"   // asks for a side file as text: in UTF-8, without a mark or CRs
+	ScriptFile = "/script" // is a script itself, as text
+)
+
+// Mark ends what the job has printed for one answer, on a line of its own.
+const Mark = "\x00shoal"
+
+// FrameBytes is about how much output or sorted input goes in one frame, and stays in the cache.
+const FrameBytes = 256 << 10
+
+// maxFrame allows for one more record of the largest size.
+const maxFrame = 2*plan.MaxRecord + 2*FrameBytes
+
+// Job is what a process is to compile.
+type Job struct {
+	Version int
+	Code    plan.Code
+	Shape   plan.Shape
+}
+
+// BatchHeader is a batch's Offset, Line and Lines, each in 64 little-endian bits.
+type BatchHeader [3]int64
+
+// Conn is one end. A failed write shows at the next Flush or Receive.
+type Conn struct {
+	in      *bufio.Reader
+	out     *bufio.Writer
+	header  [5]byte
+	payload []byte
+}
+
+// NewConn returns the end that reads and writes the given pipes.
+func NewConn(in io.Reader, out io.Writer) *Conn {
+	return &Conn{in: bufio.NewReaderSize(in, 512), out: bufio.NewWriterSize(out, 4<<10)}
+}
+
+// Send queues a frame.
+func (c *Conn) Send(kind Kind, payload []byte) {
+	_, _ = c.out.Write(binary.LittleEndian.AppendUint32(append(c.out.AvailableBuffer(), byte(kind)), uint32(len(payload))))
+	_, _ = c.out.Write(payload)
+}
+
+// SendJSON is Send for a message.
+func SendJSON[T any](c *Conn, kind Kind, message T) {
+	payload, _ := json.Marshal(message) // every message can be encoded
+	c.Send(kind, payload)
+}
+
+// Flush sends what is queued.
+func (c *Conn) Flush() error { return c.out.Flush() }
+
+// Receive sends what is queued, and returns the next frame, which is valid until the next call.
+func (c *Conn) Receive() (Kind, []byte, error) {
+	if err := c.Flush(); err != nil {
+		return 0, nil, err
+	}
+	if _, err := io.ReadFull(c.in, c.header[:]); err != nil {
+		return 0, nil, err
+	}
+	size := binary.LittleEndian.Uint32(c.header[1:])
+	if size > maxFrame {
+		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit", size)
+	}
+	if cap(c.payload) > 16*FrameBytes && size < FrameBytes {
+		c.payload = nil // grown for a huge record
+	}
+	c.payload = slices.Grow(c.payload[:0], int(size))[:size]
+	_, err := io.ReadFull(c.in, c.payload)
+	return Kind(c.header[0]), c.payload, err
+}
+
+// SendBatch answers More.
+func (c *Conn) SendBatch(b kernel.Batch) {
+	header, _ := binary.Append(nil, binary.LittleEndian, BatchHeader{b.Offset, int64(b.Line), int64(b.Lines)}) // its size is fixed
+	c.Send(Batch, header)
+	c.Send(Data, b.Text)
+}

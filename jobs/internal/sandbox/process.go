@@ -1,0 +1,165 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/shoalmr/shoal/dht/fault"
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/protocol"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+// lastWords is how long a process that hangs has to say where.
+const lastWords = 400 * time.Millisecond
+
+// maxMessage bounds what the job's code can put in an error.
+const maxMessage = 600
+
+// process is one process of a job.
+type process struct {
+	program  *program
+	command  *exec.Cmd
+	pipes    []*os.File // this side's ends
+	conn     *protocol.Conn
+	printed  *printed
+	compiled kernel.Program
+
+	greeted bool
+	died    bool // it ended without an answer
+	crowded func() bool
+	source  *kernel.Source // the last that it was sent
+	frame   []byte
+}
+
+// target returns the build that this machine runs best.
+func (p *program) target() (plan.Target, error) {
+	for _, target := range []plan.Target{plan.Script, Platform(), plan.Wasm} {
+		if p.code.Builds[target] != "" && target != "" {
+			return target, nil
+		}
+	}
+	return "", fmt.Errorf("%s has no build that this peer can run safely; submit one for %s", p.code.Name, plan.Wasm)
+}
+
+func (p *program) start(ctx context.Context, log func(string)) (*process, error) {
+	target, err := p.target()
+	if err != nil {
+		return nil, err
+	}
+	path, err := p.locate(ctx, p.code.Builds[target])
+	if err != nil {
+		return nil, err
+	}
+	started := &process{program: p}
+	if err := started.launch(target, path); err != nil {
+		return nil, fmt.Errorf("cannot start a process for %s: %w", p.code.Name, err)
+	}
+	protocol.SendJSON(started.conn, protocol.Compile, protocol.Job{Version: plan.Version, Code: p.code, Shape: p.shape})
+	if err := converse(ctx, started, &kernel.Task{Context: ctx, Log: log}, &started.compiled); err != nil {
+		return nil, err
+	}
+	// Of its plan, the job is trusted with no more than its steps.
+	graph := &started.compiled.Plan
+	graph.Version, graph.Code, graph.Shape = plan.Version, p.code, plan.Shape{Inputs: make([]plan.Input, len(graph.Formats)), Reducers: p.shape.Reducers}
+	copy(graph.Shape.Inputs, p.shape.Inputs)
+	if err := graph.Validate(); err != nil {
+		started.kill()
+		return nil, err
+	}
+	return started, nil
+}
+
+func (p *process) launch(target plan.Target, path string) error {
+	var ends [6]*os.File // three pipes, each from its reading end
+	var err error
+	for i := 0; i < len(ends) && err == nil; i += 2 {
+		ends[i], ends[i+1], err = pipe()
+	}
+	p.pipes = []*os.File{ends[1], ends[2], ends[4]}
+	defer closeAll(ends[0], ends[3], ends[5])
+	self, failure := executable()
+	if err = cmp.Or(err, failure); err != nil {
+		closeAll(p.pipes...)
+		return err
+	}
+	memory := strconv.FormatInt(p.program.host.memory, 10)
+	p.command = &exec.Cmd{Path: self, Args: []string{processName, string(target), path, memory}, Env: []string{"TZ=UTC"}, Stderr: ends[5], SysProcAttr: attributes()}
+	if target == plan.Script || target == plan.Wasm {
+		p.command.Stdin, p.command.Stdout = ends[0], ends[3]
+	} else {
+		p.command.Stdout, p.command.ExtraFiles = ends[5], []*os.File{ends[0], ends[3]}
+	}
+	if err := p.command.Start(); err != nil {
+		closeAll(p.pipes...)
+		return err
+	}
+	p.conn, p.printed, p.crowded = protocol.NewConn(ends[2], ends[1]), readPrinted(ends[4]), limitThreads(p.command.Process, target)
+	return nil
+}
+
+func closeAll(files ...*os.File) {
+	for _, f := range files {
+		_ = f.Close() // they are pipes, and may be nil
+	}
+}
+
+// kill ends the process, and waits for all that it has printed.
+func (p *process) kill() {
+	_ = p.command.Process.Kill() // it may have ended
+	_ = p.command.Wait()         // how is in its state
+	<-p.printed.ended
+	closeAll(p.pipes...)
+}
+
+// converse serves the job until it answers. If it fails in any way, the process is killed.
+func converse[Answer any](ctx context.Context, p *process, t *kernel.Task, answer *Answer) error {
+	p.printed.sendTo(t.Log)
+	defer p.printed.sendTo(nil)
+	stop := context.AfterFunc(ctx, func() {
+		if _, hangs := errors.AsType[*kernel.Fault](context.Cause(ctx)); hangs && p.command.Process.Signal(syscall.SIGQUIT) == nil {
+			time.Sleep(lastWords)
+		}
+		_ = p.command.Process.Kill() // it may have ended
+	})
+	payload, err := p.serve(t)
+	if err == nil {
+		err = decode(payload, answer)
+	}
+	if _, answered := errors.AsType[*kernel.Fault](err); answered || err == nil {
+		p.printed.awaitMark()
+	}
+	if stop() && err == nil {
+		return nil
+	}
+	p.kill()
+	own, _ := errors.AsType[*kernel.Fault](err)
+	if p.died {
+		own = p.postMortem()
+		err = own
+	}
+	if hang, ok := errors.AsType[*kernel.Fault](context.Cause(ctx)); ok && own != nil {
+		own.Message = hang.Message
+		return own
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+// decode blames the job for a message that makes no sense.
+func decode[T any](payload []byte, into *T) error {
+	const longest = 64 << 20
+	if len(payload) > longest || json.Unmarshal(payload, into) != nil {
+		return errGarbled
+	}
+	return nil
+}
+
+var errGarbled = fault.Errorf(fault.Invalid, "the job's process broke its protocol with the engine; a job may use only package mr to pass its results on")

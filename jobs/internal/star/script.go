@@ -1,0 +1,138 @@
+// Package star runs jobs that are written in Starlark, on package mr.
+//
+// A script's globals are frozen once it has loaded, and it has no clock, so it is deterministic.
+package star
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"go.starlark.net/resolve"
+	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
+
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/internal/protocol"
+	"github.com/shoalmr/shoal/jobs/mr"
+	"github.com/shoalmr/shoal/jobs/plan"
+)
+
+var dialect = &syntax.FileOptions{Set: true, While: true, TopLevelControl: true, GlobalReassign: true, Recursion: true}
+
+// Script is one script. It runs one task at a time.
+type Script struct {
+	name     string
+	lines    []string
+	thread   *starlark.Thread
+	builtins starlark.StringDict
+	globals  starlark.StringDict
+	debugger *debugger
+
+	plan    *mr.Plan
+	running *kernel.Task
+	task    *mr.Task
+	emit    func(key, value starlark.Value) error // value is nil if there is none
+}
+
+// New returns a script that is yet to be compiled. What it prints goes to stderr.
+func New() *Script {
+	return &Script{thread: &starlark.Thread{Print: func(_ *starlark.Thread, line string) { fmt.Fprintln(os.Stderr, line) }}}
+}
+
+// Interrupt fails whatever the script is doing. Any goroutine may call it.
+func (s *Script) Interrupt(why string) { s.thread.Cancel(why) }
+
+// Compile loads the script, and plans its job.
+func (s *Script) Compile(code plan.Code, shape plan.Shape, readFile func(string) ([]byte, error)) (*mr.Program, error) {
+	source, err := readFile(protocol.ScriptFile)
+	if err != nil {
+		return nil, err
+	}
+	s.name, s.lines = code.Name, strings.Split(string(source), "\n")
+	file, err := dialect.Parse(s.name, source, 0)
+	if err != nil {
+		return nil, s.explain(err)
+	}
+	program, err := mr.Compile(func(p *mr.Plan) { s.define(p, file) }, code, shape, readFile)
+	if err != nil {
+		return nil, err
+	}
+	run := program.Run
+	program.Run = func(t *kernel.Task) error {
+		s.running = t
+		return run(t)
+	}
+	program.Places = make([]string, len(program.Plan.Stages))
+	for i, stage := range program.Plan.Stages {
+		if fn, ok := s.globals[stage.Name].(*starlark.Function); ok {
+			program.Places[i] = s.place(fn.Position())
+		}
+	}
+	return program, nil
+}
+
+func (s *Script) load(file *syntax.File) {
+	s.builtins = s.predeclared()
+	if s.debugger != nil {
+		s.debugger.instrument(file)
+	}
+	program, err := starlark.FileProgram(file, s.builtins.Has)
+	if err == nil {
+		s.globals, err = program.Init(s.thread, s.builtins)
+	}
+	if err != nil {
+		s.plan.Fail(s.explain(err))
+	}
+	s.globals.Freeze()
+}
+
+func (s *Script) place(at syntax.Position) string { return fmt.Sprint(s.name, ":", at.Line) }
+
+// explain turns an error of the interpreter into a fault at a line of the script.
+func (s *Script) explain(err error) *kernel.Fault {
+	var at syntax.Position
+	message := err.Error()
+	if failed, ok := errors.AsType[*starlark.EvalError](err); ok {
+		message = strings.TrimPrefix(failed.Msg, "Starlark computation cancelled: ")
+		for _, frame := range failed.CallStack {
+			if frame.Pos.Filename() == s.name {
+				at = frame.Pos
+			}
+		}
+	} else if wrong, ok := errors.AsType[syntax.Error](err); ok {
+		at, message = wrong.Pos, wrong.Msg+s.pythonHint(wrong.Pos)
+	} else if wrong, ok := errors.AsType[resolve.ErrorList](err); ok {
+		at, message = wrong[0].Pos, wrong[0].Msg
+	}
+	if strings.Contains(message, "frozen") {
+		message += "; a script's globals cannot change once it has loaded, so pass things on with emit"
+	}
+	if !at.IsValid() {
+		return &kernel.Fault{Where: s.name, Message: message}
+	}
+	return &kernel.Fault{Where: s.place(at), Message: message}
+}
+
+// pythonisms are what those who know Python write first.
+var pythonisms = [][2]string{
+	{`^\s*(import|from)\b`, "a script needs no imports, as json, re, math, time and random are there"},
+	{`^\s*(try|except|raise|with|class)\b`, "Starlark has no exceptions, with or classes; check before you act, and stop with fail(message)"},
+	{`\byield\b`, "pass a pair on with emit(key, value)"},
+	{`\bf["']`, `Starlark has no f-strings; use "{}".format(x) or "%s" % x`},
+	{`\bis\b`, "Starlark has no is; use == or !="},
+	{`\w\s*\*\*`, "Starlark has no **; use math.pow"},
+	{`\\[dswb.]`, `write a pattern as a raw string, as in r"\d+"`},
+	{`\(.* for \w.* in `, "Starlark has no generators; put a comprehension in [ ]"},
+}
+
+func (s *Script) pythonHint(at syntax.Position) string {
+	for _, p := range pythonisms {
+		if line := int(at.Line); line >= 1 && line <= len(s.lines) && regexp.MustCompile(p[0]).MatchString(s.lines[line-1]) {
+			return "; " + p[1]
+		}
+	}
+	return ""
+}
