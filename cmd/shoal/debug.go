@@ -17,12 +17,26 @@ import (
 )
 
 // delveStart lets the job describe its steps, and stops in the first that runs, and at a panic.
-const delveStart = `break github.com/shoalmr/shoal/jobs/internal/rehearse.Run
-continue
-break /^main\./
-continue
-clearall
-break runtime.gopanic
+// It is in Delve's Starlark, as its commands would print a screenful on the way.
+const delveStart = `
+def break_at(place):
+    found = find_location({"GoroutineID": -1}, place).Locations
+    return [create_breakpoint({"Addr": each.PC, "Addrs": list(each.PCs)}).Breakpoint.ID for each in found]
+
+def run_to(place):
+    breakpoints = break_at(place)
+    if raw_command("continue").State.Exited:
+        return False
+    for id in breakpoints:
+        clear_breakpoint(id)
+    return True
+
+def main():
+    if run_to("github.com/shoalmr/shoal/jobs/internal/rehearse.Run") and run_to("/^main[.]/"):
+        break_at("runtime.gopanic")
+        dlv_command("list")
+    else:
+        print("The job has ended before any of its functions was called.")
 `
 
 func (a *app) debugCommand() *cobra.Command {
@@ -37,10 +51,15 @@ built in; type help there. A Go job runs under Delve, outside its sandbox.`,
 	r := a.trialRequest(command)
 	failed := command.Flags().String("failed", "", "take the record that the job with this `ID` failed at; JOB may then be left out")
 	command.Args = func(command *cobra.Command, args []string) error {
-		if *failed != "" {
-			return arguments(0, 1)(command, args)
+		if *failed == "" {
+			return arguments(1, unlimited)(command, args)
 		}
-		return arguments(1, unlimited)(command, args)
+		for _, name := range []string{"param", "format", "output-format", "seed", "reducers", "records"} {
+			if command.Flags().Changed(name) {
+				return usagef("--failed repeats a task as it ran, so it takes no --%s", name)
+			}
+		}
+		return arguments(0, 1)(command, args)
 	}
 	command.RunE = func(_ *cobra.Command, args []string) (err error) {
 		defer r.close()
@@ -48,8 +67,10 @@ built in; type help there. A Go job runs under Delve, outside its sandbox.`,
 		var trial *jobs.Trial
 		if *failed != "" {
 			trial, err = r.failedTrial(ctx, *failed, args)
-		} else if trial, err = r.trial(ctx, args); err == nil && len(r.spec.Builds) == 0 {
+		} else if isBuiltin(args[0]) {
 			err = usagef("%s is built in; debug takes a .star or .go job", args[0])
+		} else {
+			trial, err = r.trial(ctx, args)
 		}
 		if err != nil {
 			return err
@@ -77,7 +98,9 @@ func (r *trialRequest) failedTrial(ctx context.Context, id string, args []string
 	name, script := trial.Job()
 	if len(args) == 0 && !script {
 		// Go code runs unconfined here, so it is the user who says which, never the cluster.
-		if args = []string{filepath.Base(name)}; !exists(args[0]) {
+		// The dot keeps a folder from being taken for a built-in.
+		base := filepath.Base(name)
+		if args = []string{"./" + base}; !filepath.IsLocal(base) || !exists(base) {
 			return nil, fmt.Errorf("job %s is %s, which is not in this folder; name its source, as in 'shoal debug --failed %[1]s PATH'", id, name)
 		}
 	}
@@ -112,10 +135,15 @@ func (r *trialRequest) underDelve(ctx context.Context, trial *jobs.Trial) error 
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it is temporary
-	program, saved, start := filepath.Join(dir, "job.exe"), filepath.Join(dir, "case.json"), filepath.Join(dir, "start")
-	if err := cmp.Or(builder.BuildForDebugger(ctx, r.source, program), trial.Save(saved, filepath.ToSlash(r.source.Dir())), os.WriteFile(start, []byte(delveStart), 0o600)); err != nil {
+	program, saved := filepath.Join(dir, "job.exe"), filepath.Join(dir, "case.json")
+	start, script := filepath.Join(dir, "start"), filepath.Join(dir, "start.star")
+	if err := cmp.Or(
+		builder.BuildForDebugger(ctx, r.source, program), trial.Save(saved, filepath.ToSlash(r.source.Dir())),
+		os.WriteFile(script, []byte(delveStart), 0o600), os.WriteFile(start, []byte("source "+script+"\n"), 0o600),
+	); err != nil {
 		return err
 	}
+	notef("try 'args', 'next' and 'continue'; at a panic or an error, 'stack' shows the way there")
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C is Delve's, to stop the job
 	delve := exec.Command("dlv", "exec", program, "--init", start, "--allow-non-terminal-interactive")
 	delve.Env, delve.Stdin, delve.Stdout, delve.Stderr = append(os.Environ(), jobs.CaseVariable+"="+saved), os.Stdin, os.Stdout, os.Stderr

@@ -55,6 +55,19 @@ func (f countFlag) Set(text string) error {
 	return nil
 }
 
+// seedFlag is the number that random ones follow from.
+type seedFlag struct{ value *uint64 }
+
+func (seedFlag) Type() string     { return "N" }
+func (f seedFlag) String() string { return strconv.FormatUint(*f.value, 10) }
+
+func (f seedFlag) Set(text string) (err error) {
+	if *f.value, err = strconv.ParseUint(text, 10, 64); err != nil {
+		return errors.New("give a whole number that is not negative")
+	}
+	return nil
+}
+
 // optionalFlag sets a setting that is otherwise left as it was.
 type optionalFlag[T any] struct {
 	value **T

@@ -37,14 +37,15 @@ func (a *app) genCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.Var(sizeFlag{&size, 0, hugeSize}, "size", "how much to make, to within a line")
-	seed := flags.Uint64("seed", 1, "which data to make")
+	seed := uint64(1)
+	flags.Var(seedFlag{&seed}, "seed", "which data to make")
 	output := flags.StringP("output", "o", "", "a new `file`, local or shoal:/path (default: print it)")
 	force := flags.BoolP("force", "f", false, "replace the output if it exists")
 	command.RunE = func(_ *cobra.Command, args []string) error {
 		if !flags.Changed("size") {
 			return usagef("say how much to make, as in --size 100MB")
 		}
-		data, err := sample.New(args[0], size, *seed)
+		data, err := sample.New(args[0], size, seed)
 		if err != nil {
 			return usageError{err}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +51,7 @@ func (r *jobRequest) jobFlags(command *cobra.Command) {
 	flags.StringArrayVar(&r.sideFiles, "file", nil, "a side `file` that the job reads by its name, local or shoal:/path")
 	flags.StringVar(&r.spec.Format, "format", "", "the input's `format`: lines, csv, tsv, jsonl, file or fixed:N (default: the job's, or lines)")
 	flags.StringVar(&r.spec.OutputFormat, "output-format", "", "the output's `format`: lines, csv, tsv or jsonl (default: the job's, or lines)")
-	flags.Uint64Var(&r.spec.Seed, "seed", 0, "the `number` that the job's random numbers follow from")
+	flags.Var(seedFlag{&r.spec.Seed}, "seed", "the number that the job's random numbers follow from")
 	flags.Var(countFlag{&r.spec.Reducers, 1, plan.MaxPartitions}, "reducers", "parts in the output (default: by the input's size)")
 	command.ValidArgsFunction = func(_ *cobra.Command, args []string, start string) (names []string, _ cobra.ShellCompDirective) {
 		for _, job := range builtin.Jobs {
@@ -81,9 +82,9 @@ func (r *jobRequest) parseFlags() error {
 		r.spec.Params[name] = value
 	}
 	if _, err := plan.ParseFormat(r.spec.Format); err != nil {
-		return usageError{err}
+		return usagef("--format: %v", err)
 	} else if _, err := plan.ParseFormat(r.spec.OutputFormat); err != nil {
-		return usageError{err}
+		return usagef("--output-format: %v", err)
 	} else if !slices.Contains([]string{"", "native", "wasm"}, r.runtime) {
 		return usagef("--runtime is native or wasm")
 	}
@@ -108,9 +109,11 @@ func (r *jobRequest) findJob(job string) (err error) {
 	case isBuiltin(job):
 	case inCluster(job):
 		return usagef("the job comes first, and is a built-in or a file on this machine; %s is in the cluster", job)
-	case missing != nil && (extension == scriptExtension || extension == goExtension):
-		return fmt.Errorf("%w; to start a job of that name, run 'shoal new %s'", disk.Unreadable(job, missing), job)
+	case missing != nil && extension != scriptExtension && extension != goExtension:
+	case errors.Is(missing, fs.ErrNotExist):
+		return fmt.Errorf("%s does not exist; check the name, or start a job with 'shoal new %[1]s'", job)
 	case missing != nil:
+		return disk.Unreadable(job, missing)
 	case extension == scriptExtension:
 		r.spec.Job, r.spec.Builds = filepath.Base(job), map[plan.Target]plan.Hash{}
 		r.spec.Builds[plan.Script], err = r.code.Add(job)
@@ -189,16 +192,22 @@ func (r *jobRequest) findSideFiles(ctx context.Context) (err error) {
 				return err
 			}
 		}
-		if info, err := os.Stat(path); err != nil {
+		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("the side file %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
+		} else if err != nil {
 			return disk.Unreadable(path, err)
 		} else if !info.Mode().IsRegular() {
-			return fmt.Errorf("the side file %s is not a plain file; give --file once for each", path)
+			return errNotPlain(path)
 		}
 		if r.spec.Files[name], err = r.code.Add(path); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 	}
 	return nil
+}
+
+func errNotPlain(path string) error {
+	return fmt.Errorf("%s is not a plain file; give --file once for each side file", path)
 }
 
 func (r *jobRequest) fetchSideFile(ctx context.Context, path string) (string, error) {
@@ -208,6 +217,8 @@ func (r *jobRequest) fetchSideFile(ctx context.Context, path string) (string, er
 	}
 	if stat, err := c.Stat(ctx, path); err != nil {
 		return "", err
+	} else if stat.Dir {
+		return "", errNotPlain(path)
 	} else if stat.Size > plan.MaxRecord {
 		return "", fmt.Errorf("%s is over the %d MiB that a side file may have; give it as an input", path, plan.MaxRecord>>20)
 	}

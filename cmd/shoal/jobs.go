@@ -29,15 +29,16 @@ func (e jobError) Error() string {
 	if e.State == jobs.Cancelled {
 		return job + " was cancelled"
 	}
+	cause := strings.TrimSpace(e.Status.Error) // a job's own message may end with a line end
 	switch {
 	case e.Debuggable:
-		return fmt.Sprintf("%s; step through that record with 'shoal debug --failed %s'", e.Status.Error, e.ID)
+		return fmt.Sprintf("%s; step through that record with 'shoal debug --failed %s'", cause, e.ID)
 	case e.Coordinator == "" && !isBuiltin(e.Job):
-		return e.Status.Error
+		return cause
 	case !isBuiltin(e.Job):
-		return fmt.Sprintf("%s; see 'shoal logs %s'", e.Status.Error, e.ID)
+		return fmt.Sprintf("%s; see 'shoal logs %s'", cause, e.ID)
 	}
-	return job + " failed: " + e.Status.Error
+	return job + " failed: " + cause
 }
 
 // reportEnd tells how a job ended, and is an error unless it is done.

@@ -28,8 +28,10 @@ func newCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			path := filepath.Clean(args[0])
 			starter := map[string][]byte{scriptExtension: starterScript, goExtension: starterGo}[filepath.Ext(path)]
-			if starter == nil || strings.HasSuffix(path, "_test.go") {
+			if name := filepath.Base(path); starter == nil {
 				return usagef("name the job's file, as in job.star for a script or job.go for Go")
+			} else if filepath.Ext(name) == goExtension && (name[0] == '_' || name[0] == '.' || strings.HasSuffix(name, "_test.go")) {
+				return usagef("Go builds no program from a file that is named like %s; choose another name", name)
 			} else if _, err := os.Lstat(path); err == nil {
 				return fmt.Errorf("%s already exists; choose another name", path)
 			}

@@ -21,7 +21,7 @@ import (
 func notef(format string, args ...any) { noteTo(os.Stderr, format, args...) }
 
 func noteTo(w io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintln(w, "shoal:", printable(strings.ReplaceAll(fmt.Sprintf(format, args...), "\n", "; ")))
+	_, _ = fmt.Fprintln(w, "shoal:", printable(strings.ReplaceAll(strings.TrimRight(fmt.Sprintf(format, args...), "\n"), "\n", "; ")))
 }
 
 // printable escapes control characters, so that names and records stay text on a terminal.

@@ -6,6 +6,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
+	"image"
+	"image/draw"
+	"image/png"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -19,6 +22,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/stretchr/testify/require"
 
 	"github.com/shoalmr/shoal/node/client"
 	"github.com/shoalmr/shoal/node/home"
@@ -29,10 +33,12 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	toolchain := goEnvironment(t)
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars, toolchain...)
 			env.Setenv("SHOAL_HOME", filepath.Join(env.WorkDir, "a"))
 			env.Defer(func() { stopPeers(env.WorkDir) })
 			return nil
@@ -47,8 +53,56 @@ func TestScripts(t *testing.T) {
 			"noise":   noise,
 			"prints":  prints,
 			"gzip":    gzipFile,
+			"bring":   bring,
+			"picture": picture,
+			"pixels":  pixels,
 		},
 	})
+}
+
+// goEnvironment lets jobs be built with this toolchain and its caches, and offline.
+func goEnvironment(t *testing.T) []string {
+	vars := []string{"GOPROXY=off"}
+	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOTOOLCHAIN"} {
+		value, err := exec.Command("go", "env", name).Output()
+		require.NoError(t, err)
+		vars = append(vars, name+"="+strings.TrimSpace(string(value)))
+	}
+	if config, err := os.UserConfigDir(); err == nil {
+		vars = append(vars, "XDG_CONFIG_HOME="+config) // or the go command would make a home
+	}
+	return vars
+}
+
+// bring FOLDER copies a folder of the repository here.
+func bring(ts *testscript.TestScript, _ bool, args []string) {
+	ts.Check(os.CopyFS(ts.MkAbs(filepath.Base(args[0])), os.DirFS(filepath.Join("..", "..", args[0]))))
+}
+
+// picture FILE WIDTH HEIGHT writes a PNG image, white on the left and black on the right.
+func picture(ts *testscript.TestScript, _ bool, args []string) {
+	width, errW := strconv.Atoi(args[1])
+	height, errH := strconv.Atoi(args[2])
+	halves := image.NewGray(image.Rect(0, 0, width, height))
+	draw.Draw(halves, image.Rect(0, 0, width/2, height), image.White, image.Point{}, draw.Src)
+	var encoded bytes.Buffer
+	ts.Check(errors.Join(errW, errH, png.Encode(&encoded, halves), os.WriteFile(ts.MkAbs(args[0]), encoded.Bytes(), 0o666)))
+}
+
+// pixels FILE ROW... checks a PNG image, with a hex digit for each pixel's brightness.
+func pixels(ts *testscript.TestScript, _ bool, args []string) {
+	decoded, err := png.Decode(strings.NewReader(ts.ReadFile(args[0])))
+	ts.Check(err)
+	rows := make([]string, decoded.Bounds().Dy())
+	for y := range rows {
+		for x := range decoded.Bounds().Dx() {
+			red, _, _, _ := decoded.At(x, y).RGBA()
+			rows[y] += strconv.FormatUint(uint64(red>>12), 16)
+		}
+	}
+	if !slices.Equal(rows, args[1:]) {
+		ts.Fatalf("%s has the pixels %q", args[0], rows)
+	}
 }
 
 // fails CODE ARG... runs shoal, which must exit with that code and say one line.

@@ -121,24 +121,25 @@ func (r *trialRequest) trialFiles(ctx context.Context, input string) (files []jo
 
 func printReport(report jobs.Report) error {
 	var text strings.Builder
+	stages := 0
 	for i, step := range report.Steps {
-		fmt.Fprintf(&text, "%s: ", step.Name)
-		if i > 0 && step.Name != "input" && (report.Steps[i-1].Stage == step.Stage || step.Stage == report.Steps[len(report.Steps)-1].Stage && report.Steps[i-1].Stage == 0) {
-			fmt.Fprintf(&text, "took %s, gave ", humanize.Comma(int64(report.Steps[i-1].Records)))
+		// Within a stage each step feeds the next. The first reads an input, or any earlier stages.
+		if i == 0 || report.Steps[i-1].Stage != step.Stage {
+			stages++
+			fmt.Fprintf(&text, "stage %d, %.1f ms\n  %s: gave ", stages, 1000*step.Seconds, printable(step.Name))
+		} else {
+			fmt.Fprintf(&text, "  %s: took %s, gave ", printable(step.Name), humanize.Comma(int64(report.Steps[i-1].Records)))
 		}
 		text.WriteString(counted(step.Records, "record", "records"))
-		if i+1 == len(report.Steps) || report.Steps[i+1].Stage != step.Stage {
-			fmt.Fprintf(&text, " (%.1f ms for the stage)", 1000*step.Seconds)
-		}
 		for _, record := range step.First {
 			fields := strings.Split(strings.TrimSuffix(record, "\n"), "\t")
 			for i := range fields {
 				fields[i] = printable(fields[i])
 			}
-			fmt.Fprintf(&text, "\n    %s", strings.Join(fields, "\t"))
+			fmt.Fprintf(&text, "\n      %s", strings.Join(fields, "\t"))
 		}
 		if step.Records > len(step.First) {
-			text.WriteString("\n    …")
+			text.WriteString("\n      …")
 		}
 		text.WriteString("\n")
 	}
