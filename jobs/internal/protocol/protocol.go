@@ -9,7 +9,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
 
@@ -62,6 +62,9 @@ const FrameBytes = 256 << 10
 // maxFrame allows for one more record of the largest size.
 const maxFrame = 2*plan.MaxRecord + 2*FrameBytes
 
+// ErrFrameSize shows that what was sent is no frame.
+var ErrFrameSize = errors.New("a frame is over the limit")
+
 // Job is what a process is to compile.
 type Job struct {
 	Version int
@@ -110,7 +113,7 @@ func (c *Conn) Receive() (Kind, []byte, error) {
 	}
 	size := binary.LittleEndian.Uint32(c.header[1:])
 	if size > maxFrame {
-		return 0, nil, fmt.Errorf("a frame of %d bytes is over the limit", size)
+		return 0, nil, ErrFrameSize
 	}
 	if cap(c.payload) > 16*FrameBytes && size < FrameBytes {
 		c.payload = nil // grown for a huge record

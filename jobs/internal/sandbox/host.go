@@ -53,7 +53,7 @@ type program struct {
 // Compile has a job plan itself. log is given what it prints meanwhile.
 func (h *Host) Compile(ctx context.Context, code plan.Code, shape plan.Shape, locate Locate, log func(string)) (*kernel.Program, error) {
 	p := &program{host: h, code: code, shape: shape, locate: locate}
-	started, err := p.start(ctx, log)
+	started, err := p.start(ctx, log, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func (h *Host) Load(graph plan.Plan, locate Locate) *kernel.Program {
 func (p *program) run(t *kernel.Task) (err error) {
 	running := p.wake()
 	if running == nil {
-		if running, err = p.start(t.Context, nil); err != nil {
+		if running, err = p.start(t.Context, nil, &t.Watch); err != nil {
 			return err
 		}
 		if !reflect.DeepEqual(running.compiled.Plan.Stages, p.stages) {
@@ -82,7 +82,7 @@ func (p *program) run(t *kernel.Task) (err error) {
 	}
 	if err = running.run(t); err == nil {
 		p.rest(running)
-	} else if fault, ok := errors.AsType[*kernel.Fault](err); ok && fault.Where == "" && t.Stage < len(running.compiled.Places) && running.died {
+	} else if fault, ok := errors.AsType[*kernel.Fault](err); ok && fault.Where == "" && t.Stage < len(running.compiled.Places) {
 		fault.Where = running.compiled.Places[t.Stage]
 	}
 	return err

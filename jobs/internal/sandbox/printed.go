@@ -5,6 +5,8 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,18 +23,22 @@ const (
 	markTime = time.Second
 )
 
+// crashStatus is what Go's runtime exits with.
+const crashStatus = 2
+
 // crashStarts are how Go's runtime begins its last words.
-var crashStarts = []string{"panic: ", "fatal error: ", "SIGQUIT: ", "runtime: ", "runtime/cgo: ", "unexpected fault address"}
+var crashStarts = []string{"panic: ", "fatal error: ", "SIGQUIT: ", "SIGSEGV: ", "runtime: ", "runtime/cgo: ", "unexpected fault address"}
 
 // printed reads what a process prints, so that it never blocks on that.
 type printed struct {
 	marks chan struct{}
 	ended chan struct{}
 
-	mu    sync.Mutex
-	log   func(string)
-	last  string
-	crash strings.Builder
+	mu     sync.Mutex
+	log    func(string)
+	last   string
+	crash  strings.Builder // held back from the log
+	traced bool            // the crash has come to its stacks
 }
 
 func readPrinted(from io.Reader) *printed {
@@ -56,24 +62,37 @@ func readPrinted(from io.Reader) *printed {
 func (p *printed) take(line string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if line == protocol.Mark {
+	starts := slices.ContainsFunc(crashStarts, func(start string) bool { return strings.HasPrefix(line, start) })
+	if line == protocol.Mark || starts && !p.traced {
+		p.release()
+	}
+	switch {
+	case line == protocol.Mark:
 		p.last = ""
-		p.crash.Reset()
 		select {
 		case p.marks <- struct{}{}:
 		default:
 		}
 		return
-	}
-	for _, start := range crashStarts {
-		if (p.crash.Len() > 0 || strings.HasPrefix(line, start)) && p.crash.Len() < longestTrace {
+	case starts || p.crash.Len() > 0:
+		if p.traced = p.traced || strings.HasPrefix(line, "goroutine ") || line == "runtime stack:"; p.crash.Len() < longestTrace {
 			p.crash.WriteString(line + "\n")
-			break
 		}
-	}
-	if p.last = line; p.log != nil && p.crash.Len() == 0 {
+	case p.log != nil:
 		p.log(line)
 	}
+	p.last = line
+}
+
+// release logs what was held back, as the job has only printed words that a crash starts with.
+func (p *printed) release() {
+	for line := range strings.Lines(p.crash.String()) {
+		if p.log != nil {
+			p.log(strings.TrimSuffix(line, "\n"))
+		}
+	}
+	p.crash.Reset()
+	p.traced = false
 }
 
 func (p *printed) sendTo(log func(string)) {
@@ -92,21 +111,30 @@ func (p *printed) awaitMark() {
 	}
 }
 
+// noLine is a frame at an instruction that has no line of its own, as in an empty loop.
+var noLine = regexp.MustCompile(`(?m)^\t.*\.go:1 .*$`)
+
+// starved is how Go's runtime ends when it is refused memory. In places it does not check, and faults.
+var starved = regexp.MustCompile(`^SIGSEGV: |^(fatal error|runtime): .*(out of memory|cannot allocate memory)`)
+
 // postMortem says why a process has ended without an answer.
 func (p *process) postMortem() *kernel.Fault {
+	if !p.printed.traced && p.command.ProcessState.ExitCode() != crashStatus {
+		p.printed.release()
+	}
 	code, crash := p.program.code, p.printed.crash.String()
-	fault := &kernel.Fault{Trace: crash}
+	fault := &kernel.Fault{Trace: noLine.ReplaceAllString(crash, "")}
 	fault.Locate(code.Module)
 	switch first, _, _ := strings.Cut(crash, "\n"); {
-	case p.crowded():
-		fault.Message = "the job's code started too many threads"
-	case strings.Contains(crash, "out of memory") || strings.Contains(crash, "cannot allocate memory"):
+	case p.excess.Load() != nil:
+		fault.Message = *p.excess.Load()
+	case starved.MatchString(first):
 		fault.Message = outOfMemory(p.program.host.memory)
-	case strings.Contains(crash, "stack overflow"):
+	case first == "fatal error: stack overflow":
 		fault.Message = "the job's code overflowed its stack; look for a function that calls itself without end"
 	case crash != "":
 		fault.Message = shortened(first)
-	case !p.greeted && p.command.ProcessState.Success():
+	case !p.greeted.Load() && p.command.ProcessState.Success():
 		fault.Where, fault.Message = code.Name, "its main function must call mr.Main; see what 'shoal new job.go' writes"
 	case p.printed.last != "":
 		fault.Message = fmt.Sprintf("the job's process ended (%v) after it printed: %s", p.command.ProcessState, shortened(p.printed.last))

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -19,7 +20,10 @@ import (
 )
 
 // lastWords is how long a process that hangs has to say where.
-const lastWords = 400 * time.Millisecond
+const lastWords = 700 * time.Millisecond
+
+// startTime is how long a process may take to start, before that counts against its task.
+const startTime = 2 * time.Minute
 
 // maxMessage bounds what the job's code can put in an error.
 const maxMessage = 600
@@ -33,10 +37,11 @@ type process struct {
 	printed  *printed
 	compiled kernel.Program
 
-	greeted bool
-	died    bool // it ended without an answer
-	crowded func() bool
-	source  *kernel.Source // the last that it was sent
+	target  plan.Target
+	greeted atomic.Bool
+	died    bool                   // it ended without an answer
+	excess  atomic.Pointer[string] // why it was killed, if it took too much
+	source  *kernel.Source         // the last that it was sent
 	frame   []byte
 }
 
@@ -50,16 +55,22 @@ func (p *program) target() (plan.Target, error) {
 	return "", fmt.Errorf("%s has no build that this peer can run safely; submit one for %s", p.code.Name, plan.Wasm)
 }
 
-func (p *program) start(ctx context.Context, log func(string)) (*process, error) {
+// start tells alive, if any, that it gets on.
+func (p *program) start(ctx context.Context, log func(string), alive *kernel.Watch) (*process, error) {
 	target, err := p.target()
 	if err != nil {
 		return nil, err
+	}
+	started := &process{program: p, target: target}
+	if alive != nil {
+		ctx, stop := context.WithTimeout(ctx, startTime)
+		defer stop()
+		go started.vouch(ctx, alive)
 	}
 	path, err := p.locate(ctx, p.code.Builds[target])
 	if err != nil {
 		return nil, err
 	}
-	started := &process{program: p}
 	if err := started.launch(target, path); err != nil {
 		return nil, fmt.Errorf("cannot start a process for %s: %w", p.code.Name, err)
 	}
@@ -76,6 +87,13 @@ func (p *program) start(ctx context.Context, log func(string)) (*process, error)
 		return nil, err
 	}
 	return started, nil
+}
+
+// vouch answers for a process until it can, as fetching and compiling a build is no hang of the job's.
+func (p *process) vouch(ctx context.Context, watch *kernel.Watch) {
+	for ; ctx.Err() == nil && !p.greeted.Load(); time.Sleep(20 * time.Millisecond) {
+		watch.Answer()
+	}
 }
 
 func (p *process) launch(target plan.Target, path string) error {
@@ -102,7 +120,10 @@ func (p *process) launch(target plan.Target, path string) error {
 		closeAll(p.pipes...)
 		return err
 	}
-	p.conn, p.printed, p.crowded = protocol.NewConn(ends[2], ends[1]), readPrinted(ends[4]), limitThreads(p.command.Process, target)
+	p.conn, p.printed = protocol.NewConn(ends[2], ends[1]), readPrinted(ends[4])
+	if target != plan.Script && target != plan.Wasm {
+		p.police()
+	}
 	return nil
 }
 
@@ -125,7 +146,8 @@ func converse[Answer any](ctx context.Context, p *process, t *kernel.Task, answe
 	p.printed.sendTo(t.Log)
 	defer p.printed.sendTo(nil)
 	stop := context.AfterFunc(ctx, func() {
-		if _, hangs := errors.AsType[*kernel.Fault](context.Cause(ctx)); hangs && p.command.Process.Signal(syscall.SIGQUIT) == nil {
+		// WebAssembly would show only the stacks of its host.
+		if _, hangs := errors.AsType[*kernel.Fault](context.Cause(ctx)); hangs && p.target != plan.Wasm && p.command.Process.Signal(syscall.SIGQUIT) == nil {
 			time.Sleep(lastWords)
 		}
 		_ = p.command.Process.Kill() // it may have ended
@@ -144,6 +166,9 @@ func converse[Answer any](ctx context.Context, p *process, t *kernel.Task, answe
 	own, _ := errors.AsType[*kernel.Fault](err)
 	if p.died {
 		own = p.postMortem()
+		err = own
+	} else if errors.Is(err, errGarbled) {
+		own = &kernel.Fault{Message: err.Error()}
 		err = own
 	}
 	if hang, ok := errors.AsType[*kernel.Fault](context.Cause(ctx)); ok && own != nil {

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/shoalmr/shoal/jobs/internal/protocol"
-	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // executable is this program even once an upgrade has replaced its file.
@@ -51,31 +49,34 @@ func limitData(more int64) error {
 // maxThreads is far more than Go's runtime needs for one core.
 const maxThreads = 256
 
-// limitThreads kills native code that would use up the host's process numbers. No resource
-// limit does that, as they count by user. It returns whether it has.
-func limitThreads(p *os.Process, target plan.Target) (killed func() bool) {
-	var crowded atomic.Bool
-	if target == plan.Script || target == plan.Wasm {
-		return crowded.Load
-	}
-	stat, err := os.Open(fmt.Sprintf("/proc/%d/stat", p.Pid))
+// police kills native code that takes what no resource limit keeps from it. That on threads
+// counts by user, and that on data lets one allocation of any size through.
+func (p *process) police() {
+	stat, err := os.Open(fmt.Sprintf("/proc/%d/stat", p.command.Process.Pid))
 	if err != nil {
-		return crowded.Load // it has ended
+		return // it has ended
 	}
 	go func() {
 		defer closeAll(stat)
-		const threadsField = 17 // after the name
-		for text := make([]byte, 512); ; time.Sleep(20 * time.Millisecond) {
+		const threadsField, residentField = 17, 21 // after the name
+		memory := p.program.host.memory
+		for text := make([]byte, 512); p.excess.Load() == nil; time.Sleep(20 * time.Millisecond) {
 			n, _ := stat.ReadAt(text, 0)
 			fields := bytes.Fields(text[bytes.LastIndexByte(text[:n], ')')+1 : n])
-			if len(fields) <= threadsField {
+			if len(fields) <= residentField {
 				return
 			}
-			if threads, _ := strconv.Atoi(string(fields[threadsField])); threads > maxThreads {
-				crowded.Store(true)
-				_ = p.Kill() // it may have ended
+			threads, _ := strconv.Atoi(string(fields[threadsField]))
+			pages, _ := strconv.ParseInt(string(fields[residentField]), 10, 64)
+			switch {
+			case threads > maxThreads:
+				p.excess.Store(new("the job's code started too many threads"))
+			case pages*int64(os.Getpagesize()) > memory+memory/4:
+				p.excess.Store(new(outOfMemory(memory)))
+			default:
+				continue
 			}
+			_ = p.command.Process.Kill() // it may have ended
 		}
 	}()
-	return crowded.Load
 }

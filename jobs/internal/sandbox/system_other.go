@@ -23,4 +23,4 @@ func pipe() (from, to *os.File, err error) { return os.Pipe() }
 
 func limitData(int64) error { return nil }
 
-func limitThreads(*os.Process, plan.Target) (killed func() bool) { return func() bool { return false } }
+func (*process) police() {}

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"io"
 	"os"
 	"slices"
@@ -35,7 +36,9 @@ func (p *process) serve(t *kernel.Task) (answer []byte, err error) {
 	}
 	for pace := (kernel.Pace{Careful: t.Careful}); err == nil; {
 		kind, payload, lost := p.conn.Receive()
-		if p.died = lost != nil; p.died {
+		if errors.Is(lost, protocol.ErrFrameSize) {
+			return nil, errGarbled
+		} else if p.died = lost != nil; p.died {
 			return nil, lost
 		}
 		switch {
@@ -44,7 +47,7 @@ func (p *process) serve(t *kernel.Task) (answer []byte, err error) {
 		case kind == protocol.Failed:
 			return nil, decodeFault(payload)
 		case kind == protocol.Hello:
-			p.greeted = true
+			p.greeted.Store(true)
 			t.Watch.Answer()
 		case kind == protocol.SideFile:
 			err = p.sendFile(t, string(payload))

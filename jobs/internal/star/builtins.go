@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"strconv"
 	"strings"
 	"time"
@@ -46,8 +47,8 @@ func builtins(functions map[string]function) starlark.StringDict {
 
 func (s *Script) predeclared() starlark.StringDict {
 	all := builtins(map[string]function{
-		"sum": sum, "round": round, "param": s.param, "side_file": s.sideFile,
-		"counter": s.inTask(s.counter), "file_name": s.inTask(func(c call) (starlark.Value, error) { return starlark.String(s.task.FileName()), c.unpack() }),
+		"sum": sum, "round": round, "param": s.param, "side_file": s.located(s.sideFile),
+		"counter": s.located(s.inTask(s.counter)), "file_name": s.inTask(func(c call) (starlark.Value, error) { return starlark.String(s.task.FileName()), c.unpack() }),
 	})
 	all["emit"] = starlark.NewBuiltin("emit", s.emitted)
 	all["json"], all["math"], all["time"], all["re"], all["random"] = json.Module, starmath.Module, startime.Module, s.reModule(), s.randomModule()
@@ -70,16 +71,31 @@ func (s *Script) inTask(fn function) function {
 	}
 }
 
+func (s *Script) located(fn function) function {
+	return func(c call) (starlark.Value, error) {
+		returned := false
+		defer s.noteUnwinding(&returned)
+		value, err := fn(c)
+		returned = true
+		return value, err
+	}
+}
+
 func (s *Script) emitted(_ *starlark.Thread, _ *starlark.Builtin, args starlark.Tuple, named []starlark.Tuple) (starlark.Value, error) {
+	var value starlark.Value
 	switch {
 	case s.emit == nil:
 		return nil, errOutside("emit")
-	case len(args) == 2 && len(named) == 0:
-		return starlark.None, s.emit(args[0], args[1])
-	case len(args) == 1 && len(named) == 0:
-		return starlark.None, s.emit(args[0], nil)
+	case len(args) == 0 || len(args) > 2 || len(named) > 0:
+		return nil, errors.New("emit takes a key and a value, or one record; put more in a tuple")
+	case len(args) == 2:
+		value = args[1]
 	}
-	return nil, errors.New("emit takes a key and a value, or one record; put more in a tuple")
+	returned := false
+	defer s.noteUnwinding(&returned)
+	err := s.emit(args[0], value)
+	returned = true
+	return starlark.None, err
 }
 
 func (s *Script) counter(c call) (starlark.Value, error) {
@@ -165,17 +181,41 @@ func (n *number) Unpack(v starlark.Value) error {
 	return nil
 }
 
-// round is Python's: to an int, or to a float with so many decimals, and a half to the even.
+// round is Python's: to an int, or to so many decimals in the number's own type, and a half to the even.
 func round(c call) (starlark.Value, error) {
-	var x number
-	digits := -1
-	if err := c.unpack("number", &x, "digits?", &digits); err != nil {
+	const mostDigits = 400 // past any float's
+	var x starlark.Value
+	digits := math.MinInt // none
+	if err := c.unpack("number", &x, "ndigits??", &digits); err != nil {
 		return nil, err
-	} else if len(c.args)+len(c.named) == 1 {
-		return starlark.NumberToInt(starlark.Float(math.RoundToEven(float64(x))))
-	} else if digits < 0 {
-		return nil, errors.New("round: digits cannot be negative")
 	}
-	f, err := strconv.ParseFloat(strconv.FormatFloat(float64(x), 'f', min(digits, 400), 64), 64)
-	return starlark.Float(f), err
+	f, isFloat := x.(starlark.Float)
+	n, isInt := x.(starlark.Int)
+	switch {
+	case isInt && (digits >= 0 || digits == math.MinInt):
+		return n, nil
+	case isInt:
+		return starlark.MakeBigInt(roundToTens(new(big.Rat).SetInt(n.BigInt()), min(-digits, mostDigits))), nil
+	case !isFloat:
+		return nil, fmt.Errorf("round: got %s, want a number", x.Type())
+	case digits == math.MinInt:
+		return starlark.NumberToInt(starlark.Float(math.RoundToEven(float64(f))))
+	case math.IsNaN(float64(f)) || math.IsInf(float64(f), 0):
+		return f, nil
+	case digits < 0:
+		return starlark.MakeBigInt(roundToTens(new(big.Rat).SetFloat64(float64(f)), min(-digits, mostDigits))).Float(), nil
+	}
+	rounded, err := strconv.ParseFloat(strconv.FormatFloat(float64(f), 'f', min(digits, mostDigits), 64), 64)
+	return starlark.Float(rounded), err
+}
+
+// roundToTens returns the nearest number that ends in so many zeros.
+func roundToTens(x *big.Rat, zeros int) *big.Int {
+	unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(zeros)), nil)
+	divisor := new(big.Int).Mul(x.Denom(), unit)
+	units, rest := new(big.Int).DivMod(x.Num(), divisor, new(big.Int))
+	if rest.Lsh(rest, 1).Cmp(divisor)+int(units.Bit(0)) > 0 {
+		units.Add(units, big.NewInt(1))
+	}
+	return units.Mul(units, unit)
 }

@@ -85,7 +85,7 @@ func (c *combiner) combine(key datum, last link, emit func(key, value starlark.V
 		c.out.Emit(key, c.chain[0])
 		return
 	}
-	c.values.reset(c.script.plan, nil)
+	c.values.reset(c.script, nil)
 	for _, value := range slices.Backward(c.chain) {
 		c.values.add(value)
 	}

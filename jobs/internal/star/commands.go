@@ -158,6 +158,7 @@ func (d *debugger) print(expression string) {
 func (d *debugger) evaluate(expression string) (starlark.Value, error) {
 	d.busy = true
 	defer func() { d.busy = false }()
+	defer d.script.thread.Uncancel() // should it recurse without end
 	known := maps.Clone(d.script.builtins)
 	maps.Copy(known, d.script.globals)
 	maps.Copy(known, d.stack[d.frame].locals)

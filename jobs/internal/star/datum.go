@@ -1,6 +1,7 @@
 package star
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -58,6 +59,8 @@ func appendKeyPart(dst datum, key starlark.Value, depth int) (_ datum, err error
 		f, _ := starlark.AsFloat(key)
 		if dst = ordered.AppendFloat(append(dst, numberTag), f); math.Abs(f) < exactBelow {
 			return dst, nil
+		} else if exact, err := starlark.NumberToInt(key); err == nil {
+			return appendBig(dst, exact.BigInt()), nil
 		}
 	case starlark.Tuple, *starlark.List:
 		if depth > maxDepth {
@@ -82,14 +85,17 @@ func appendValue(dst datum, value starlark.Value, depth int) (datum, error) {
 		if n, ok := value.Int64(); ok {
 			return ordered.AppendInt(append(dst, intTag), n), nil
 		}
-		return ordered.AppendString(append(dst, bigTag), value.String()), nil
+		return appendBig(dst, value.BigInt()), nil
 	case starlark.String:
 		if depth == 0 {
 			return append(append(dst, wholeTag), value...), nil
 		}
 		return ordered.AppendString(append(dst, stringTag), string(value)), nil
 	case starlark.Float:
-		return ordered.AppendFloat(append(dst, floatTag), float64(value)), nil
+		if math.IsNaN(float64(value)) {
+			value = starlark.Float(math.NaN()) // as its bits differ between processors
+		}
+		return binary.BigEndian.AppendUint64(append(dst, floatTag), math.Float64bits(float64(value))), nil
 	case starlark.NoneType:
 		return append(dst, noneTag), nil
 	case starlark.Bool:
@@ -108,6 +114,25 @@ func appendValue(dst datum, value starlark.Value, depth int) (datum, error) {
 	}
 	return dst, errors.New("a " + value.Type() + " cannot be emitted; use numbers, strings and times, or tuples, lists and dicts of them")
 }
+
+// appendBig keeps the order: a length with the number's sign, and then its two's complement.
+func appendBig(dst datum, n *big.Int) datum {
+	size := n.BitLen()/8 + 1
+	dst = ordered.AppendInt(append(dst, bigTag), int64(n.Sign()*size))
+	return append(dst, new(big.Int).Mod(n, bytesSpan(size)).FillBytes(make([]byte, size))...)
+}
+
+func decodeBig(data []byte) (_ starlark.Value, rest []byte) {
+	signed, rest := ordered.Int(data)
+	size := int(max(signed, -signed))
+	n := new(big.Int).SetBytes(rest[:size])
+	if signed < 0 {
+		n.Sub(n, bytesSpan(size))
+	}
+	return starlark.MakeBigInt(n), rest[size:]
+}
+
+func bytesSpan(size int) *big.Int { return new(big.Int).Lsh(big.NewInt(1), uint(8*size)) }
 
 func appendCollection(dst datum, collection starlark.Iterable, depth int) (_ datum, err error) {
 	if depth > maxDepth {
@@ -160,13 +185,12 @@ func decode(data []byte) (_ starlark.Value, rest []byte) {
 		text, rest := ordered.String(data)
 		return starlark.Bytes(text), rest
 	case bigTag:
-		text, rest := ordered.String(data)
-		n, _ := new(big.Int).SetString(string(text), 10)
-		return starlark.MakeBigInt(n), rest
-	case floatTag, numberTag:
+		return decodeBig(data)
+	case floatTag:
+		return starlark.Float(math.Float64frombits(binary.BigEndian.Uint64(data))), data[8:]
+	case numberTag:
 		f, rest := ordered.Float(data)
 		switch {
-		case tag == floatTag:
 		case !(math.Abs(f) < exactBelow):
 			return decode(rest)
 		case f == math.Trunc(f):

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math"
 	"reflect"
+	"slices"
 
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
@@ -93,6 +94,7 @@ func (d *debugger) run(ctx context.Context, c *rehearse.Case) (result rehearse.R
 	}
 	result, err = rehearse.Run(ctx, program, c, rehearse.Options{})
 	if _, own := errors.AsType[*kernel.Fault](err); own && d.ending == nil && ctx.Err() == nil && d.stack != nil {
+		d.script.thread.Uncancel() // after endless recursion
 		d.sayf("Failed: %v\nThis is its last statement, with the variables as they were before it.", err)
 		d.pause()
 	}
@@ -142,11 +144,28 @@ func (d *debugger) instrument(file *syntax.File) {
 		}
 		return hooked(body)
 	}
-	for _, statement := range file.Stmts { // the top level itself is not stepped through
-		if def, ok := statement.(*syntax.DefStmt); ok {
+	syntax.Walk(file, func(node syntax.Node) bool { // the top level itself is not stepped through
+		def, ok := node.(*syntax.DefStmt)
+		if ok {
 			def.Body = walk(def.Body)
 		}
+		return !ok
+	})
+}
+
+// unwind drops the calls that have returned between the last statement and a failure.
+func (d *debugger) unwind(err error) {
+	failed, ok := errors.AsType[*starlark.EvalError](err)
+	if !ok {
+		return
 	}
+	kept := 0
+	for _, call := range failed.CallStack {
+		if kept < len(d.stack) && call.Name == d.stack[len(d.stack)-1-kept].function {
+			kept++
+		}
+	}
+	d.stack = d.stack[len(d.stack)-max(kept, min(len(d.stack), 1)):]
 }
 
 // enter is told of each call of map, combine or reduce.
@@ -204,20 +223,28 @@ func (d *debugger) holds(condition string) bool {
 // frame is a call of one of the script's functions.
 type frame struct {
 	function string
+	level    int // in the interpreter's stack, from its outer end
 	line     int
 	names    []string // of the locals, in order
 	locals   starlark.StringDict
 }
 
 func (d *debugger) frames() (stack []frame) {
+	const fresh = 20 // calls further out cannot have changed since the last statement
 	thread := d.script.thread
 	for depth := range thread.CallStackDepth() {
+		if len(stack) == fresh {
+			level := stack[fresh-1].level
+			if outer := slices.IndexFunc(d.stack, func(f frame) bool { return f.level == level }); outer >= 0 {
+				return append(stack, d.stack[outer+1:]...)
+			}
+		}
 		live := thread.DebugFrame(depth)
 		fn, ok := live.Callable().(*starlark.Function)
 		if !ok {
 			continue
 		}
-		f := frame{function: fn.Name(), line: int(live.Position().Line), locals: starlark.StringDict{}}
+		f := frame{function: fn.Name(), level: thread.CallStackDepth() - depth, line: int(live.Position().Line), locals: starlark.StringDict{}}
 		add := func(binding starlark.Binding, value starlark.Value) {
 			if value = uncell(value); value != nil && !f.locals.Has(binding.Name) {
 				f.names, f.locals[binding.Name] = append(f.names, binding.Name), value

@@ -138,7 +138,7 @@ func (s *Script) carrySample() {
 
 // call runs one of the script's functions, which emits to the given place.
 func (s *Script) call(phase string, fn starlark.Callable, args starlark.Tuple, task *mr.Task, emit func(key, value starlark.Value) error) error {
-	s.task, s.emit = task, emit
+	s.task, s.emit, s.thread.Steps = task, emit, 0 // so that checkDepth does not depend on earlier calls
 	if s.debugger != nil {
 		s.debugger.enter(phase, args)
 	}
@@ -148,6 +148,9 @@ func (s *Script) call(phase string, fn starlark.Callable, args starlark.Tuple, t
 	}
 	if err == nil {
 		return nil
+	}
+	if s.debugger != nil {
+		s.debugger.unwind(err)
 	}
 	fault := s.explain(err)
 	if defined, ok := fn.(*starlark.Function); ok && fault.Where == s.name {
@@ -217,7 +220,7 @@ func (s *Script) reduced(in mr.Data[datum, datum], fn starlark.Callable, to sink
 	emits, list, args := perOut(to), new(values), make(starlark.Tuple, 2)
 	final := mr.Reduce(in, func(key datum, stream *mr.Values[datum], out *mr.Out[mr.Cells, mr.None]) (err error) {
 		if args[0] = key.value(); fn != nil {
-			args[1] = list.reset(s.plan, stream)
+			args[1] = list.reset(s, stream)
 			return s.call("reduce", fn, args, &out.Task, emits(out))
 		}
 		for err == nil && stream.Next() {

@@ -52,6 +52,8 @@ func (s *Script) reModule() *starlarkstruct.Module {
 			return nil, err
 		} else if p, ok := source.(*pattern); ok {
 			return p, nil
+		} else if _, ok := source.(starlark.String); !ok {
+			return nil, fmt.Errorf("%s: got %s for the pattern, want a string", c.name, source.Type())
 		}
 		return s.pattern(compiled, plain(source), bits)
 	}
@@ -60,7 +62,7 @@ func (s *Script) reModule() *starlarkstruct.Module {
 		"escape": func(c call) (starlark.Value, error) {
 			var text string
 			err := c.unpack("pattern", &text)
-			return starlark.String(regexp.QuoteMeta(text)), err
+			return starlark.String(strings.ReplaceAll(regexp.QuoteMeta(text), "-", `\-`)), err // which is special within [ ]
 		},
 	}
 	for name, method := range methods {

@@ -4,6 +4,7 @@
 package star
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -33,13 +34,32 @@ type Script struct {
 
 	plan    *mr.Plan
 	running *kernel.Task
+	unwound string // the line at which package mr has failed the task
 	task    *mr.Task
 	emit    func(key, value starlark.Value) error // value is nil if there is none
 }
 
 // New returns a script that is yet to be compiled. What it prints goes to stderr.
 func New() *Script {
-	return &Script{thread: &starlark.Thread{Print: func(_ *starlark.Thread, line string) { fmt.Fprintln(os.Stderr, line) }}}
+	thread := &starlark.Thread{
+		Print: func(_ *starlark.Thread, line string) { fmt.Fprintln(os.Stderr, line) },
+		Load: func(*starlark.Thread, string) (starlark.StringDict, error) {
+			return nil, errors.New("a script is one file; read data with side_file")
+		},
+		OnMaxSteps: checkDepth,
+	}
+	thread.SetMaxExecutionSteps(checkSteps)
+	return &Script{thread: thread}
+}
+
+// The interpreter's own limit on calls takes more memory than a task has, so a lower one is
+// checked every so many steps.
+const maxCalls, checkSteps = 2000, 1000
+
+func checkDepth(thread *starlark.Thread) {
+	if thread.Steps = 0; thread.CallStackDepth() > maxCalls {
+		thread.Cancel(fmt.Sprintf("the stack overflowed, with calls over %d deep; look for a function that calls itself without end", maxCalls))
+	}
 }
 
 // Interrupt fails whatever the script is doing. Any goroutine may call it.
@@ -58,20 +78,42 @@ func (s *Script) Compile(code plan.Code, shape plan.Shape, readFile func(string)
 	}
 	program, err := mr.Compile(func(p *mr.Plan) { s.define(p, file) }, code, shape, readFile)
 	if err != nil {
-		return nil, err
+		return nil, s.locate(err, s.name)
 	}
 	run := program.Run
 	program.Run = func(t *kernel.Task) error {
-		s.running = t
-		return run(t)
+		s.running, s.unwound = t, ""
+		return s.locate(run(t), program.Places[t.Stage])
 	}
 	program.Places = make([]string, len(program.Plan.Stages))
 	for i, stage := range program.Plan.Stages {
-		if fn, ok := s.globals[stage.Name].(*starlark.Function); ok {
+		program.Places[i] = s.name
+		if fn, ok := cmp.Or(s.globals[stage.Name], s.globals["map"]).(*starlark.Function); ok {
 			program.Places[i] = s.place(fn.Position())
 		}
 	}
 	return program, nil
+}
+
+// noteUnwinding is deferred around a call of package mr, which fails by unwinding the
+// interpreter's stack.
+func (s *Script) noteUnwinding(returned *bool) {
+	if !*returned {
+		s.unwound = s.explain(&starlark.EvalError{CallStack: s.thread.CallStack()}).Where
+	}
+}
+
+// fail is for where no error can be returned.
+func (s *Script) fail(message string) {
+	s.plan.Fail(s.explain(&starlark.EvalError{Msg: message, CallStack: s.thread.CallStack()}))
+}
+
+// locate gives a place to a fault from outside the interpreter.
+func (s *Script) locate(err error, otherwise string) error {
+	if fault, ok := errors.AsType[*kernel.Fault](err); ok {
+		fault.Where = cmp.Or(fault.Where, s.unwound, otherwise)
+	}
+	return err
 }
 
 func (s *Script) load(file *syntax.File) {
@@ -122,9 +164,10 @@ var pythonisms = [][2]string{
 	{`^\s*(try|except|raise|with|class)\b`, "Starlark has no exceptions, with or classes; check before you act, and stop with fail(message)"},
 	{`\byield\b`, "pass a pair on with emit(key, value)"},
 	{`\bf["']`, `Starlark has no f-strings; use "{}".format(x) or "%s" % x`},
+	{`^\s*(global|nonlocal)\b`, "a script's globals cannot change once it has loaded, so pass things on with emit"},
+	{`[^r]["'][^"']*\\[dswDSW.]`, `write a pattern as a raw string, as in r"\d+"`},
 	{`\bis\b`, "Starlark has no is; use == or !="},
-	{`\w\s*\*\*`, "Starlark has no **; use math.pow"},
-	{`\\[dswb.]`, `write a pattern as a raw string, as in r"\d+"`},
+	{`[\w)\]]\s*\*\*`, "Starlark has no **; use math.pow"},
 	{`\(.* for \w.* in `, "Starlark has no generators; put a comprehension in [ ]"},
 }
 

@@ -1,11 +1,10 @@
 package star
 
 import (
-	"errors"
 	"fmt"
-	"strings"
 
 	"go.starlark.net/starlark"
+	"go.starlark.net/syntax"
 
 	"github.com/shoalmr/shoal/jobs/mr"
 )
@@ -16,7 +15,7 @@ const keptBytes = 16 << 20
 // values is a key's values. It acts as a list, but reads them only as they are needed, so that
 // one pass takes little memory however many there are.
 type values struct {
-	plan    *mr.Plan
+	script  *Script
 	stream  *mr.Values[datum] // nil once all are read
 	data    []byte
 	ends    []int
@@ -26,11 +25,12 @@ type values struct {
 var (
 	_ starlark.Sequence  = (*values)(nil)
 	_ starlark.Sliceable = (*values)(nil)
+	_ starlark.HasBinary = (*values)(nil)
 	_ starlark.Container = (*values)(nil)
 )
 
-func (v *values) reset(plan *mr.Plan, stream *mr.Values[datum]) *values {
-	v.plan, v.stream, v.data, v.ends, v.dropped = plan, stream, v.data[:0], v.ends[:0], 0
+func (v *values) reset(s *Script, stream *mr.Values[datum]) *values {
+	v.script, v.stream, v.data, v.ends, v.dropped = s, stream, v.data[:0], v.ends[:0], 0
 	return v
 }
 
@@ -59,7 +59,7 @@ func (v *values) Len() int {
 
 func (v *values) Index(i int) starlark.Value {
 	if i -= v.dropped; i < 0 {
-		v.plan.Fail(errors.New("this key has too many values to go through twice; do all in one loop, or keep them with list(values)"))
+		v.script.fail("this key has too many values to go through twice; do all in one loop, or keep them with list(values)")
 	}
 	start := 0
 	if i > 0 {
@@ -85,16 +85,24 @@ func (v *values) Has(wanted starlark.Value) (bool, error) {
 	return false, nil
 }
 
+// Binary joins them with a list.
+func (v *values) Binary(op syntax.Token, other starlark.Value, side starlark.Side) (starlark.Value, error) {
+	if op != syntax.PLUS {
+		return nil, nil
+	}
+	list := v.Slice(0, v.Len(), 1)
+	if side == starlark.Left {
+		return starlark.Binary(op, list, other)
+	}
+	return starlark.Binary(op, other, list)
+}
+
 func (v *values) String() string {
-	const most = 100
-	var shown []string
-	for i := v.dropped; len(shown) < most && v.has(i); i++ {
-		shown = append(shown, v.Index(i).String())
+	text := v.Slice(v.dropped, v.Len(), 1).String()
+	if v.dropped > 0 {
+		return "[…, " + text[1:]
 	}
-	if v.dropped > 0 || v.has(most) {
-		shown = append(shown, "…")
-	}
-	return "[" + strings.Join(shown, ", ") + "]"
+	return text
 }
 
 func (*values) Type() string                 { return "values" }
