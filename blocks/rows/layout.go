@@ -28,8 +28,13 @@ type row struct {
 	afterBlank bool
 }
 
+// spread reports whether the row has text past its first field.
+func (r row) spread() bool {
+	return slices.ContainsFunc(r.fields[1:], func(field string) bool { return strings.TrimSpace(field) != "" })
+}
+
 // Sniff finds the layout of a file from its first HeadSize bytes. It keeps a delimiter
-// that is given. ok is false if the header does not end within them.
+// that is given. ok is false if the header does not end within them, or ends within quotes.
 func Sniff(head []byte, delimiter byte, headed bool) (l Layout, ok bool) {
 	whole := len(head) < HeadSize
 	head = bytes.TrimPrefix(head[:min(len(head), HeadSize)], []byte(Mark))
@@ -52,20 +57,30 @@ func Sniff(head []byte, delimiter byte, headed bool) (l Layout, ok bool) {
 	}
 	header := found[titles(found)]
 	l.Header, l.Skip = bytes.Clone(head[header.start:header.end]), header.end
-	return l, true
+	return l, !(&Scanner{Delimiter: l.Delimiter}).Quoted(l.Header)
 }
 
-// likeliest returns the delimiter that gives the most rows the same few fields.
+// likeliest returns the delimiter that gives the most rows the same few fields, or of two
+// such, the one that leaves fewer quotes within fields.
 func likeliest(head []byte, whole bool) byte {
-	best, most := byte(','), 0
+	best, most, fewest := byte(','), 0, 0
 	for _, delimiter := range []byte(Delimiters) {
 		found := firstRows(head, 0, delimiter, whole)
 		width, agreeing := usualWidth(found)
-		if width > 1 && agreeing > most && 2*agreeing >= len(found) {
-			best, most = delimiter, agreeing
+		if quotes := quotesIn(found); width > 1 && 2*agreeing >= len(found) && (agreeing > most || agreeing == most && quotes < fewest) {
+			best, most, fewest = delimiter, agreeing, quotes
 		}
 	}
 	return best
+}
+
+func quotesIn(found []row) (n int) {
+	for _, r := range found {
+		for _, field := range r.fields {
+			n += strings.Count(field, `"`)
+		}
+	}
+	return n
 }
 
 func firstRows(head []byte, at int, delimiter byte, whole bool) (found []row) {
@@ -99,10 +114,12 @@ func usualWidth(found []row) (width, agreeing int) {
 // titles counts the rows above the header: those with text in only their first field, and
 // narrow ones that an empty row sets apart from the table.
 func titles(found []row) (n int) {
+	if !slices.ContainsFunc(found, row.spread) {
+		return 0 // the table has one column, though delimiters may follow it
+	}
 	width, _ := usualWidth(found)
 	for i, r := range found[:len(found)-1] {
-		lone := !slices.ContainsFunc(r.fields[1:], func(field string) bool { return strings.TrimSpace(field) != "" })
-		switch {
+		switch lone := !r.spread(); {
 		case width == 1 || !lone && len(r.fields) >= width:
 			return n
 		case lone && n == i || found[i+1].afterBlank:
