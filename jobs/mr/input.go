@@ -58,6 +58,7 @@ func read[T any](p *Plan, input int, format plan.Format, start func(t *task, emi
 
 func (t *task) nextBatch() bool {
 	t.batch, t.text, t.at = kernel.Batch{}, nil, -1
+	t.stream.counted, t.stream.lines = 0, 0
 	if t.check(); t.sampling && t.textRead >= sampleBytes {
 		return false
 	}

@@ -1,6 +1,7 @@
 package mr
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -109,6 +110,19 @@ type stream struct {
 	*rand.Rand
 	source rand.PCG
 	record [3]int64
+
+	counted int64 // the offset up to which the batch's lines have been counted
+	lines   int
+}
+
+// place returns where in its file the current record starts.
+func (t *task) place() int64 {
+	s, at := &t.stream, int64(max(t.at, 0))
+	if t.batch.Source.Stretches == nil {
+		return t.batch.Offset + at
+	}
+	s.lines, s.counted = s.lines+bytes.Count(t.batch.Text[s.counted:at], []byte("\n")), at
+	return t.batch.Offset + at + int64(t.batch.Source.Dropped(t.batch.Line+s.lines))
 }
 
 // Rand returns the current record's or key's own random numbers. They follow from --seed
@@ -120,7 +134,7 @@ func (t *Task) Rand() *rand.Rand {
 	}
 	record := [3]int64{-1, int64(r.Index), r.keys}
 	if r.batch.Source != nil {
-		record = [3]int64{int64(r.batch.Source.Ordinal), r.batch.Offset + int64(max(r.at, 0)), 0}
+		record = [3]int64{int64(r.batch.Source.Ordinal), r.place(), 0}
 	}
 	if s.Rand != nil && record == s.record {
 		return s.Rand

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -87,14 +88,14 @@ func (d *Divider) Divide(files []File, format plan.Format) (splits []Split, _ er
 
 // deal counts the records, and gives each split its number of them.
 func (d *Divider) deal(extents []Extent, format plan.Format) (splits []Split, err error) {
-	room := 0
+	room, perTask := 0, min(d.PerTask, math.MaxInt/(MaxSplits+1))
 	for _, e := range extents {
-		if e.Records, err = d.count(e, format, (MaxSplits+1-len(splits))*d.PerTask); err != nil {
+		if e.Records, err = d.count(e, format, (MaxSplits+1-len(splits))*perTask); err != nil {
 			return nil, err
 		}
 		for ; e.Skip < e.Records; e.Skip += e.Take {
 			if room == 0 || splits[len(splits)-1][0].Policy.Zone != e.Policy.Zone {
-				splits, room = append(splits, nil), d.PerTask
+				splits, room = append(splits, nil), perTask
 			}
 			if len(splits) > MaxSplits {
 				return nil, ErrTooManySplits

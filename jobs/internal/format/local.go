@@ -66,7 +66,7 @@ func (d *Divider) cutLocal(whole Extent, format plan.Format) (extents []Extent, 
 func (d *Divider) cutRows(whole Extent, head []byte, format plan.Format) (extents []Extent, err error) {
 	layout, err := sniff(head, format)
 	if err != nil {
-		return []Extent{whole}, nil //nolint:nilerr // its task will say so
+		return []Extent{whole}, nil // its task will say so
 	}
 	f, err := os.Open(whole.File)
 	if err != nil {

@@ -111,10 +111,13 @@ func (r *Reader) read() (batch kernel.Batch, err error) {
 			return batch, err
 		}
 	}
-	batch = r.next
-	if batch.Text = r.buffer[:r.handed]; r.format.Kind == plan.Lines || r.format.Kind == plan.JSONL {
-		batch.Text = normalize(batch.Text)
+	text := r.buffer[:r.handed]
+	if r.format.Kind == plan.Lines || r.format.Kind == plan.JSONL {
+		r.next.Source = withEndings(r.next.Source, r.next.Line, text)
+		text = normalize(text)
 	}
+	batch = r.next
+	batch.Text = text
 	if r.format.Kind != plan.File && r.format.Kind != plan.Fixed {
 		batch.Lines = rows.CountLines(batch.Text)
 	}
@@ -137,7 +140,7 @@ func (r *Reader) fill() (ended bool, _ error) {
 		r.buffer = append(make([]byte, 0, min(2*cap(r.buffer), plan.MaxRecord+2*readBytes)), r.buffer...)
 	}
 	n, err := r.text.Read(r.buffer[kept : kept+readBytes])
-	if r.buffer = r.buffer[:kept+n]; err == io.EOF { //nolint:errorlint // only a bare EOF is an end
+	if r.buffer = r.buffer[:kept+n]; err == io.EOF { // only a bare EOF is an end
 		return true, nil
 	}
 	return false, err
@@ -177,22 +180,6 @@ func (r *Reader) errTooLong() error {
 	}
 }
 
-// normalize turns CRLF and CR into LF, in place.
-func normalize(text []byte) []byte {
-	out := text[:0]
-	for rest := text; ; {
-		cr := bytes.IndexByte(rest, '\r')
-		if cr < 0 {
-			if len(out) == 0 {
-				return text
-			}
-			return append(out, rest...)
-		}
-		out = append(append(out, rest[:cr]...), '\n')
-		rest = bytes.TrimPrefix(rest[cr+1:], []byte("\n"))
-	}
-}
-
 func (r *Reader) openExtent() error {
 	e := r.extents[0]
 	stored, err := r.open(e)
@@ -212,7 +199,7 @@ func (r *Reader) openExtent() error {
 	}
 	r.closers, r.text = append(r.closers, plain), plain
 	if e.Offset == 0 && r.format.Kind != plan.File && r.format.Kind != plan.Fixed {
-		r.text, err = withoutMark(plain)
+		r.text, r.next.Offset, err = withoutMark(plain)
 	}
 	if err == nil && r.format.Kind == plan.CSV {
 		err = r.passHeader(e, source)
@@ -242,7 +229,7 @@ func (r *Reader) passHeader(e Extent, source *kernel.Source) (err error) {
 func sniff(head []byte, format plan.Format) (*rows.Layout, error) {
 	layout, ok := rows.Sniff(head, format.Delimiter, !format.NoHeader)
 	if !ok {
-		return nil, fault.Errorf(fault.Invalid, "its header does not end within %d KiB; if it has none, use --format csv:noheader", rows.HeadSize>>10)
+		return nil, fault.Errorf(fault.Invalid, "its header does not end within %d KiB; look for a quote that is never closed, or if it has no header use --format csv:noheader", rows.HeadSize>>10)
 	}
 	return &layout, nil
 }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"bytes"
 	"io"
+	"sort"
 	"time"
 
 	"github.com/shoalmr/shoal/blocks/rows"
@@ -17,6 +18,27 @@ type Source struct {
 	Start   int64
 	Format  plan.Format // with the delimiter that the file has
 	Header  []byte
+	// Stretches say, in order, how the lines of its batches ended in the file. Those before
+	// the first ended with one byte.
+	Stretches []Stretch `json:",omitempty"`
+}
+
+// Stretch is lines that all ended alike.
+type Stretch struct {
+	Line    int  // the first
+	Dropped int  // how many lines of the source before it ended with CRLF
+	CRLF    bool `json:",omitempty"`
+}
+
+// Dropped returns how many bytes a line's offset lacks of its place in the file, as CRLF has become LF.
+func (s *Source) Dropped(line int) int {
+	i := sort.Search(len(s.Stretches), func(i int) bool { return s.Stretches[i].Line > line })
+	if i == 0 {
+		return 0
+	} else if stretch := s.Stretches[i-1]; stretch.CRLF {
+		return stretch.Dropped + line - stretch.Line
+	}
+	return s.Stretches[i-1].Dropped
 }
 
 // Batch is some whole records of a source, as they lie in it. Lines have one LF each.

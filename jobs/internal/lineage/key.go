@@ -71,7 +71,8 @@ func Keys(p plan.Plan, splits []format.Split, copies int) [][]Key {
 			if reads {
 				task.Input = splits[split].Content(p.Uses)
 			}
-			if stage.Positional || !reads {
+			// Before its first record and after its last, a task's random numbers follow from its index.
+			if stage.Positional || !reads || p.Uses&plan.Random != 0 {
 				task.Position = i
 			}
 			keys[s] = append(keys[s], KeyOf(task))
