@@ -136,6 +136,20 @@ func TestBuiltinsAllocateNothingPerRecord(t *testing.T) {
 	const records = 100_000
 	text := randomText(rand.New(rand.NewPCG(1, 1)), 8*records, strings.Split("abcdef \n", ""))
 	for _, code := range []plan.Code{{Name: "wordcount"}, {Name: "sort"}, {Name: "grep", Params: map[string]string{"pattern": "abc"}}} {
-		require.Less(t, testing.AllocsPerRun(1, func() { run(t, code, 2, text) }), records/50.0, code.Builtin)
+		require.Less(t, testing.AllocsPerRun(1, func() { run(t, code, 2, text) }), records/50.0, code.Name)
+	}
+}
+
+func TestSortAndGrepTakeWholeRecordsOfAnyFormat(t *testing.T) {
+	for _, c := range []struct{ format, text, sorted, matching string }{
+		{"csv", "k,v\r\nc,\"x\ny\"\r\n\r\na,z\r\n", "a,z\nc,\"x\ny\"\n", "c,\"x\ny\"\n"},
+		{"fixed:3", "y\n1a\n2b\ny", "a\n2b\nyy\n1", "y\n1b\ny"},
+		{"jsonl", "\"y\"\n\n\"a\"", "\"a\"\n\"y\"\n", "\"y\"\n"},
+	} {
+		for reducers := range 3 {
+			require.Equal(t, c.sorted, strings.Join(run(t, plan.Code{Name: "sort", Format: c.format}, reducers, c.text), ""))
+			grep := plan.Code{Name: "grep", Format: c.format, Params: map[string]string{"pattern": "y"}}
+			require.Equal(t, c.matching, strings.Join(run(t, grep, reducers, c.text), ""))
+		}
 	}
 }

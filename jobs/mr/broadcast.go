@@ -15,12 +15,13 @@ import (
 type Side[K comparable, V any] struct {
 	stage int
 	table *Local[*sideTable[K, V]]
+	keys  *Local[func(K) []byte]
 }
 
 type sideTable[K comparable, V any] struct {
 	digest [16]byte
 	pairs  []Pair[K, V]
-	byKey  func() map[K][]V
+	byKey  func() map[string][]V // encoded, so that keys are equal here as they are in a shuffle
 }
 
 // Broadcast makes data of up to 256 MiB available to the steps of any data that is
@@ -32,6 +33,7 @@ func Broadcast[K comparable, V any](in Data[K, V]) *Side[K, V] {
 		c.encoded(t, in, func(key, value []byte) { t.Shuffle.Add(0, key, value) })
 	}).stage.From[0]}
 	side.table = Setup(func(t *Task) (*sideTable[K, V], error) { return side.load(t.running, c), nil })
+	side.keys = Setup(func(*Task) (func(K) []byte, error) { return c.key.encoder(), nil })
 	return side
 }
 
@@ -53,7 +55,9 @@ func (in Data[K, V]) With(sides ...AnySide) Data[K, V] {
 func (s *Side[K, V]) All(in InTask) []Pair[K, V] { return s.table.Get(in).pairs }
 
 // Get returns the values that a key has, if any.
-func (s *Side[K, V]) Get(in InTask, key K) []V { return s.table.Get(in).byKey()[key] }
+func (s *Side[K, V]) Get(in InTask, key K) []V {
+	return s.table.Get(in).byKey()[string(s.keys.Get(in)(key))]
+}
 
 func (s *Side[K, V]) load(t *task, c pairCodec[K, V]) *sideTable[K, V] {
 	i := slices.Index(t.plan.program.Plan.Stages[t.Stage].Broadcasts, s.stage)
@@ -73,10 +77,11 @@ func (s *Side[K, V]) load(t *task, c pairCodec[K, V]) *sideTable[K, V] {
 	for i, pair := range encoded {
 		table.pairs[i] = Pair[K, V]{keys(pair.Key), values(pair.Value)}
 	}
-	table.byKey = sync.OnceValue(func() map[K][]V {
-		byKey := make(map[K][]V, len(table.pairs))
+	table.byKey = sync.OnceValue(func() map[string][]V {
+		byKey, encode, kept := make(map[string][]V, len(table.pairs)), c.key.encoder(), new(slab)
 		for _, pair := range table.pairs {
-			byKey[pair.Key] = append(byKey[pair.Key], pair.Value)
+			key := kept.keep(encode(pair.Key))
+			byKey[key] = append(byKey[key], pair.Value)
 		}
 		return byKey
 	})

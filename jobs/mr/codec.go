@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 	"unsafe"
 
 	"github.com/shoalmr/shoal/jobs/internal/ordered"
@@ -128,10 +127,11 @@ func layoutOf(t reflect.Type, within []reflect.Type) layout {
 	within = append(within, t)
 	switch kind := t.Kind(); {
 	case recursive:
+	case t.PkgPath() == "unique": // a copy of a handle, such as netip.Addr has, is another value
 	case scalars[kind].encode != nil:
 		return scalars[kind]
 	case t.ConvertibleTo(timeType):
-		return scalar(ordered.AppendTime, func(data []byte) (time.Time, []byte) { return ordered.Time(data) })
+		return scalar(ordered.AppendTime, ordered.Time)
 	case isBytes(t):
 		return scalar(func(dst, b []byte) []byte { return ordered.AppendString(dst, as[string](b)) }, func(data []byte) ([]byte, []byte) {
 			text, rest := ordered.String(data)

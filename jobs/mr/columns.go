@@ -65,6 +65,8 @@ func textOf(t reflect.Type) appender {
 		}
 	case t.Kind() == reflect.String || isBytes(t):
 		return func(dst []byte, at unsafe.Pointer) ([]byte, error) { return append(dst, *(*string)(at)...), nil }
+	case t.Kind() == reflect.Bool:
+		return func(dst []byte, at unsafe.Pointer) ([]byte, error) { return strconv.AppendBool(dst, *(*bool)(at)), nil }
 	case zero.CanInt() && t.Size() == 8:
 		return func(dst []byte, at unsafe.Pointer) ([]byte, error) {
 			return strconv.AppendInt(dst, *(*int64)(at), 10), nil
@@ -91,7 +93,7 @@ func textOf(t reflect.Type) appender {
 		}
 	}
 	return func(dst []byte, at unsafe.Pointer) ([]byte, error) {
-		text, err := printing.AppendJSON(dst, value(at).Interface())
+		text, err := appendJSON(dst, value(at))
 		if err != nil || hidesFields(t, 0) {
 			return fmt.Append(dst, value(at).Interface()), nil //nolint:nilerr // text can show what JSON cannot
 		}
@@ -130,12 +132,20 @@ func jsonOf(t reflect.Type) appender {
 		}
 	}
 	return func(dst []byte, at unsafe.Pointer) ([]byte, error) {
-		return printing.AppendJSON(dst, reflect.NewAt(t, at).Interface())
+		return appendJSON(dst, reflect.NewAt(t, at).Elem())
 	}
 }
 
+// appendJSON prints a nil slice as an empty one, since a shuffle does not tell them apart.
+func appendJSON(dst []byte, v reflect.Value) ([]byte, error) {
+	if v.Kind() == reflect.Slice && v.IsNil() && v.Addr().NumMethod() == 0 && !isBytes(v.Type()) {
+		return append(dst, "[]"...), nil
+	}
+	return printing.AppendJSON(dst, v.Addr().Interface())
+}
+
 // Cells is a record that is being printed: a name, a text and a JSON value for each of its
-// columns. A key that implements it, with a value of [None], says how it is printed.
+// columns. A key of this very type, with a value of [None], says how it is printed.
 type Cells = printing.Cells
 
 // pairCells is the cells of one pair after another.

@@ -1,6 +1,8 @@
 package mr
 
 import (
+	"bytes"
+	"fmt"
 	"reflect"
 	"unsafe"
 )
@@ -17,8 +19,10 @@ func structLayout(t reflect.Type, within []reflect.Type) layout {
 	var members []member
 	for field := range t.Fields() {
 		l := layoutOf(field.Type, within)
-		if field.Tag.Get("mr") == "desc" {
-			l = descending(l)
+		if tag := field.Tag.Get("mr"); tag == "desc" {
+			l = descending(l, field.Type.Kind())
+		} else if tag != "" {
+			fail(fmt.Errorf(`the field %s has the tag mr:%q; the only one is mr:"desc"`, field.Name, tag))
 		}
 		members = append(members, member{l, field.Offset})
 	}
@@ -44,7 +48,7 @@ func invert(data []byte) {
 	}
 }
 
-func descending(l layout) layout {
+func descending(l layout, kind reflect.Kind) layout {
 	return layout{
 		func(dst []byte, at unsafe.Pointer) []byte {
 			longer := l.encode(dst, at)
@@ -52,12 +56,25 @@ func descending(l layout) layout {
 			return longer
 		},
 		func(data []byte, at unsafe.Pointer, strings *slab) []byte {
-			upright := strings.keep(data) // a copy that nothing else sees
+			upright := strings.keep(data[:reach(data, kind)]) // a copy that nothing else sees
 			copied := unsafe.Slice(unsafe.StringData(upright), len(upright))
 			invert(copied)
-			return data[len(data)-len(l.decode(copied, at, strings)):]
+			return data[len(copied)-len(l.decode(copied, at, strings)):]
 		},
 	}
+}
+
+// reach bounds the length of the inverted encoding that data starts with. To copy all that
+// follows would take quadratic time in a long slice.
+func reach(data []byte, kind reflect.Kind) int {
+	const invertedEnding, longestNumber = "\xff\xfe", 9
+	switch {
+	case kind == reflect.String:
+		return bytes.Index(data, []byte(invertedEnding)) + len(invertedEnding)
+	case scalars[kind].encode != nil:
+		return min(len(data), longestNumber)
+	}
+	return len(data)
 }
 
 func arrayLayout(t reflect.Type, element layout) layout {

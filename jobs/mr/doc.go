@@ -27,7 +27,8 @@
 //
 // They may be booleans, numbers, strings, []byte, time.Time and [None], and structs, arrays,
 // slices and pointers of those. Keys sort as one would expect, and structs by their fields in
-// turn. The tag `mr:"desc"` reverses a field's order. A time comes out of a shuffle in UTC.
+// turn. The tag `mr:"desc"` reverses a field's order. A time comes out of a shuffle in UTC,
+// and an empty slice as nil.
 //
 // All that a step is given is safe to keep, except a key or value that is itself a []byte,
 // which is valid only during the call.

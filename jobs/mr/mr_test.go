@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,11 +18,7 @@ import (
 )
 
 func try(job func(*mr.Plan), reducers int, splits ...string) ([]string, error) {
-	c := mrtest.Case{Inputs: make([][]mrtest.File, 1), Reducers: reducers}
-	for i, text := range splits {
-		c.Inputs[0] = append(c.Inputs[0], mrtest.File{Name: fmt.Sprint("file", i), Content: text})
-	}
-	result, err := mrtest.Run(job, c)
+	result, err := mrtest.Run(job, mrtest.Case{Inputs: filesOf(splits...), Reducers: reducers})
 	var parts []string
 	for _, name := range slices.Sorted(maps.Keys(result.Files)) {
 		parts = append(parts, result.Files[name])
@@ -37,13 +34,7 @@ func run(t *testing.T, job func(*mr.Plan), reducers int, splits ...string) []str
 }
 
 // pairs reads lines of a key, a space and a value.
-func pairs(p *mr.Plan) mr.Data[string, string] {
-	return mr.Map(p.Lines(0), func(line string, out *mr.Out[string, string]) error {
-		key, value, _ := strings.Cut(line, " ")
-		out.Emit(key, value)
-		return nil
-	})
-}
+func pairs(p *mr.Plan) mr.Data[string, string] { return mr.Map(p.Lines(0), cutAtSpace) }
 
 func TestAReducerIsNeverUsedAsACombiner(t *testing.T) {
 	mean := func(p *mr.Plan) {
@@ -131,6 +122,10 @@ func TestUnshuffledOutputKeepsItsOrderInAnyNumberOfParts(t *testing.T) {
 }
 
 func TestMistakesAreErrors(t *testing.T) {
+	type list struct{ Next *list }
+	type misspelt struct {
+		N int `mr:"descending"`
+	}
 	failing := func(fail func() error) func(*mr.Plan) {
 		return func(p *mr.Plan) {
 			mr.Map(p.Lines(0), func(string, *mr.Out[int, int]) error { return fail() }).Write()
@@ -143,6 +138,31 @@ func TestMistakesAreErrors(t *testing.T) {
 		"writes twice to one place": func(p *mr.Plan) { p.Lines(0).Write(); p.Lines(0).Write() },
 		"chan int cannot be a key": func(p *mr.Plan) {
 			mr.Sort(mr.Map(p.Lines(0), func(string, *mr.Out[chan int, int]) error { return nil })).Write()
+		},
+		"netip.Addr cannot be a key":      func(p *mr.Plan) { mr.Sort(emitting(p, netip.IPv6Loopback(), 1)).Write() },
+		"do not contain themselves":       func(p *mr.Plan) { mr.Sort(emitting(p, 1, list{})).Write() },
+		`the only one is mr:"desc"`:       func(p *mr.Plan) { mr.Sort(emitting(p, misspelt{}, 1)).Write() },
+		"is never used":                   func(p *mr.Plan) { mr.Distinct(p.Lines(0)); p.Lines(0).Write() },
+		"does not read input 0":           func(p *mr.Plan) { p.Lines(1).Write() },
+		"read both as lines and as csv":   func(p *mr.Plan) { p.Lines(0); p.Rows(0).Write() },
+		"give it with --file":             func(p *mr.Plan) { p.SideFile("words") },
+		"cannot be the name of an output": func(p *mr.Plan) { p.Lines(0).Named("a/b").Write() },
+		"2 columns, and 1 names":          func(p *mr.Plan) { pairs(p).WriteCSV("a") },
+		"is not UTF-8":                    func(p *mr.Plan) { emitting(p, "\xff", 1).WriteJSON() },
+		"cannot be written as fixed:3":    func(p *mr.Plan) { p.Lines(0).WriteAs("fixed:3") },
+		"is not the JSON":                 func(p *mr.Plan) { mr.JSON[int](p, 0).Write() },
+		"cannot name a file":              func(p *mr.Plan) { mr.WriteFiles(emitting(p, "../a", "")) },
+		`two things the name "a"`:         func(p *mr.Plan) { p.Lines(0).Named("a").Write(); mr.WriteFiles(emitting(p, "a", "")) },
+		"PartitionBy gave -1":             func(p *mr.Plan) { mr.Distinct(p.Lines(0).PartitionBy(func(string, int) int { return -1 })).Write() },
+		"Sort chooses its own":            func(p *mr.Plan) { mr.Sort(p.Lines(0).PartitionBy(func(string, int) int { return 0 })).Write() },
+		"call With on that input": func(p *mr.Plan) {
+			side := mr.Broadcast(pairs(p))
+			mr.Distinct(p.Lines(0).With(side)).Named("given").Write()
+			mr.Map(p.Lines(0), func(_ string, out *mr.Out[int, int]) error { side.All(out); return nil }).Write()
+		},
+		"p.Deterministic(mr.UsesRandom)": func(p *mr.Plan) {
+			p.Deterministic(mr.UsesFileNames)
+			mr.Map(p.Lines(0), func(_ string, out *mr.Out[int, int]) error { out.Rand(); return nil }).Write()
 		},
 		"cannot be []byte": func(p *mr.Plan) {
 			mr.Fold(mr.Map(p.Lines(0), func(string, *mr.Out[int, []byte]) error { return nil }), func(a, _ []byte) []byte { return a }).Write()
@@ -163,12 +183,25 @@ func emitWords(line string, out *mr.Out[string, int64]) error {
 func TestNothingIsAllocatedPerRecord(t *testing.T) {
 	const records = 100_000
 	var text strings.Builder
+	text.WriteString("ItemName,Count\n")
 	for i := range records {
-		fmt.Fprintf(&text, "key-%0*d value\n", i%20, i%50_000)
+		fmt.Fprintf(&text, "key-%0*d value,%d\n", i%20, i%50_000, i%7)
+	}
+	type key struct {
+		Name  string `mr:"desc"`
+		Large bool
 	}
 	for name, job := range map[string]func(*mr.Plan){
 		"fold": func(p *mr.Plan) { mr.Fold(mr.Map(p.Lines(0), emitWords), mr.Sum[int64]).Write() },
 		"sort": func(p *mr.Plan) { mr.Sort(pairs(p)).Write() },
+		"rows": func(p *mr.Plan) { mr.Filter(p.Rows(0), func(r mr.Row) bool { return r.Get("count") != "" }).WriteCSV() },
+		"structs": func(p *mr.Plan) {
+			mr.Fold(mr.Map(mr.CSV[sale](p, 0), func(s sale, out *mr.Out[key, float64]) error {
+				out.Emit(key{s.ItemName, s.Count > 3}, 1)
+				return nil
+			}), mr.Sum[float64]).WriteCSV()
+		},
+		"join": func(p *mr.Plan) { mr.Join(pairs(p), pairs(p)).Write() },
 		"reduce": func(p *mr.Plan) {
 			mr.Reduce(pairs(p), func(key string, values *mr.Values[string], out *mr.Out[string, string]) error {
 				for values.Next() {

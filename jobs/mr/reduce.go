@@ -22,7 +22,10 @@ func (v *Values[V]) Value() V { return v.decode(v.value) }
 // All yields the values that are left.
 func (v *Values[V]) All() iter.Seq[V] {
 	return func(yield func(V) bool) {
-		for v.Next() && yield(v.Value()) {
+		for v.Next() {
+			if !yield(v.Value()) {
+				return
+			}
 		}
 	}
 }

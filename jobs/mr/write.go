@@ -172,12 +172,13 @@ func gather(f flow, lines func(*task, *lineWriter)) (flow, func(*task, *lineWrit
 	})
 	return gathered, func(t *task, w *lineWriter) {
 		for t.nextRecord() {
-			if len(t.Sorted.Key) > 0 {
+			switch {
+			case len(t.Sorted.Key) > 0:
 				w.text = append(w.text, t.Sorted.Value...)
 				w.ended()
-			} else if len(w.text) == 0 {
+			case len(w.text) == 0:
 				w.text = append(w.text, t.Sorted.Value...)
-			} else if string(w.text) != string(t.Sorted.Value) {
+			case string(w.text) != string(t.Sorted.Value):
 				fail(fmt.Errorf("one part cannot have both the columns %q and %q; leave out --reducers", w.text, t.Sorted.Value))
 			}
 		}

@@ -46,16 +46,16 @@ var delimiterNames = map[string]byte{"comma": ',', "semicolon": ';', "tab": '\t'
 // The empty text is "lines".
 func ParseFormat(text string) (f Format, err error) {
 	name, options, _ := strings.Cut(strings.ToLower(text), ":")
-	switch {
-	case name == "fixed":
+	switch name {
+	case "fixed":
 		f.Kind = Fixed
 		if f.Size, err = strconv.Atoi(options); err != nil || !f.Valid() {
 			return f, fmt.Errorf("the format fixed needs a size of up to %d bytes, as in fixed:100", MaxRecord)
 		}
 		return f, nil
-	case name == "csv":
+	case "csv":
 		return parseCSV(Format{Kind: CSV}, options)
-	case name == "tsv":
+	case "tsv":
 		return parseCSV(Format{Kind: CSV, Delimiter: '\t'}, options)
 	}
 	kind, known := map[string]Kind{"": Lines, "lines": Lines, "text": Lines, "jsonl": JSONL, "file": File, "files": File}[name]

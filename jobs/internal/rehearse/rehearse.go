@@ -3,6 +3,7 @@
 package rehearse
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -10,6 +11,7 @@ import (
 	"fmt"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -55,6 +57,8 @@ type Result struct {
 	Files    []*File
 	Counters map[string]int64
 	Stages   []Stage
+
+	headed bool
 }
 
 // File is a file of the output.
@@ -70,11 +74,16 @@ type Stage struct {
 	Steps []*kernel.Step
 }
 
-// Text returns the parts one after another, as they would be printed.
+// Text returns the parts one after another, as they would be printed: a header is not repeated.
 func (r Result) Text() (text []byte) {
+	var header []byte
 	for _, f := range r.Files {
-		if f.Part {
-			text = append(text, f.Data...)
+		if !f.Part || len(f.Data) == 0 {
+			continue
+		}
+		text = append(text, bytes.TrimPrefix(f.Data, header)...)
+		if r.headed {
+			header = f.Data[:bytes.IndexByte(f.Data, '\n')+1]
 		}
 	}
 	return text
@@ -92,7 +101,7 @@ type partition = []byte
 
 // Run runs a case on the program that was compiled for it.
 func Run(ctx context.Context, program *kernel.Program, c *Case, options Options) (Result, error) {
-	r := &rehearsal{Options: options, Result: Result{Counters: map[string]int64{}}, program: program}
+	r := &rehearsal{Options: options, Result: Result{Counters: map[string]int64{}, headed: program.Plan.Headed && program.Plan.Printable()}, program: program}
 	for _, stage := range program.Plan.Stages {
 		r.shuffled = append(r.shuffled, make([]partition, stage.Partitions))
 	}
@@ -193,8 +202,10 @@ func (*output) Err() error { return nil }
 
 func (o *output) Create(name string) error {
 	name = path.Join(o.stage.Folder, name)
-	if slices.ContainsFunc(o.Files, func(f *File) bool { return f.Name == name }) {
-		return plan.ErrTwice(name)
+	for _, f := range o.Files {
+		if outer, inner := min(f.Name, name), max(f.Name, name); strings.HasPrefix(inner, outer) && (inner == outer || inner[len(outer)] == '/') {
+			return plan.ErrTwice(outer)
+		}
 	}
 	o.Files = append(o.Files, &File{Name: name})
 	return nil

@@ -37,7 +37,7 @@ type Case struct {
 
 // Result is what a job has made.
 type Result struct {
-	Text     string            // all its parts, one after another
+	Text     string            // all its parts, as "shoal run" would print them
 	Files    map[string]string // by their paths in the output
 	Counters map[string]int64
 	Log      []string
