@@ -189,9 +189,9 @@ func (c *cluster) publish() bool {
 	if !ended || err != nil {
 		return ended
 	}
-	for task, part := range c.Parts() {
+	for _, part := range c.Parts() {
 		if _, found := c.files[part.File]; !found {
-			c.step(coord.Event{Kind: coord.Gone, Stage: part.Stage, Task: task, Error: "its blocks are out of reach"})
+			c.step(coord.Event{Kind: coord.Gone, Stage: part.Stage, Task: part.Task, Error: "its blocks are out of reach"})
 			ended = false
 		}
 	}
@@ -257,8 +257,8 @@ func (c *cluster) audit() map[taskID]*data {
 	}
 	parts := c.Parts()
 	require.Len(c.t, parts, c.job.Plan.Parts())
-	for task, part := range parts {
-		require.Equal(c.t, taskID{len(c.job.Plan.Stages) - 1, task}, c.files[part.File].id)
+	for _, part := range parts {
+		require.Equal(c.t, taskID{part.Stage, part.Task}, c.files[part.File].id)
 		visit(c.files[part.File].data)
 	}
 	progress := c.Progress()

@@ -39,26 +39,39 @@ func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(fr
 
 func workerID(i int) peer.ID { return peer.ID(rune('a' + i)) }
 
-// randomPlan makes chains, broadcasts, diamonds, stages with no task and stages that nothing reads.
+// randomPlan makes chains, broadcasts, joins, diamonds, several inputs and outputs, stages
+// with no task and stages that nothing reads.
 func randomPlan(random *rand.Rand) plan.Plan {
-	p := plan.Plan{Formats: make([]plan.Format, 1), Shape: plan.Shape{Inputs: []plan.Input{{Splits: random.IntN(8)}}}, Deterministic: random.IntN(2) == 0}
-	for i := range 1 + random.IntN(6) {
-		s := plan.Stage{Name: fmt.Sprintf("s%d.", i), Tasks: p.Shape.Total().Splits, Reads: plan.Splits, Writes: plan.Shuffle, Partitions: 1 + random.IntN(4)}
-		if i > 0 && random.IntN(5) > 0 {
-			s.Reads, s.From = plan.Partition, []int{pick(random, []int{i - 1, i - 1, i - 1, random.IntN(i)})}
+	p := plan.Plan{Deterministic: random.IntN(2) == 0}
+	for range 1 + random.IntN(2) {
+		p.Formats, p.Shape.Inputs = append(p.Formats, plan.Format{}), append(p.Shape.Inputs, plan.Input{Splits: random.IntN(7)})
+	}
+	var shuffles []int
+	stages, usual := 1+random.IntN(7), 1+random.IntN(4) // only shuffles of one width can be joined
+	for i := range stages {
+		s := plan.Stage{Name: fmt.Sprintf("s%d.", i), Reads: plan.Splits, Input: random.IntN(len(p.Formats))}
+		if s.Tasks = p.Shape.Inputs[s.Input].Splits; len(shuffles) > 0 && random.IntN(4) > 0 {
+			latest := shuffles[len(shuffles)-1]
+			s.Reads, s.From = plan.Partition, []int{pick(random, []int{latest, latest, pick(random, shuffles)})}
 			s.Tasks = p.Stages[s.From[0]].Partitions
+			if other := pick(random, shuffles); other != s.From[0] && p.Stages[other].Partitions == s.Tasks {
+				s.From = slices.Insert(s.From, random.IntN(2), other)
+			}
 		} else if random.IntN(4) == 0 {
-			s.Reads, s.Tasks = plan.Samples, random.IntN(p.Shape.Total().Splits+1)
+			s.Reads, s.Tasks = plan.Samples, random.IntN(s.Tasks+1)
 		}
-		for j, earlier := range p.Stages {
-			if earlier.Partitions == 1 && random.IntN(3) > 0 {
+		for _, j := range shuffles {
+			if p.Stages[j].Partitions == 1 && random.IntN(3) > 0 {
 				s.Broadcasts = append(s.Broadcasts, j)
 			}
 		}
+		if i == stages-1 || random.IntN(5) == 0 {
+			s.Writes, s.Folder = plan.Files, s.Name
+		} else {
+			s.Writes, s.Partitions, shuffles = plan.Shuffle, pick(random, []int{usual, usual, 1 + random.IntN(4)}), append(shuffles, i)
+		}
 		p.Stages = append(p.Stages, s)
 	}
-	last := &p.Stages[len(p.Stages)-1]
-	last.Writes, last.Partitions = plan.Files, 0
 	return p
 }
 

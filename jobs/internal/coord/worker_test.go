@@ -200,7 +200,7 @@ func (w *worker) inputOf(o coord.Order) (inputs []*data, here bool) {
 	s := w.job.Plan.Stages[o.Stage]
 	for i, from := range s.Needs() {
 		partition := 0
-		if s.Reads == plan.Partition && i == 0 {
+		if i < len(s.From) {
 			partition = o.Task
 		}
 		got, digest := w.gathered(from, partition), lineage.NoTasks
