@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -69,6 +70,8 @@ built in; type help there. A Go job runs under Delve, outside its sandbox.`,
 			trial, err = r.failedTrial(ctx, *failed, args)
 		} else if isBuiltin(args[0]) {
 			err = usagef("%s is built in; debug takes a .star or .go job", args[0])
+		} else if slices.Contains(args[1:], "-") {
+			err = usagef("the debugger takes its commands from stdin, so save the input to a file")
 		} else {
 			trial, err = r.trial(ctx, args)
 		}

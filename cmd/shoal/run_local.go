@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/disk"
@@ -122,6 +123,9 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	limitMemory(machine.Memory)
 	status, output := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Progress: bars.job()})
 	bars.finish()
+	for i, spooled := range slices.Backward(spec.Inputs) { // as stream1 starts stream10
+		status.Error = strings.ReplaceAll(status.Error, spooled, r.spec.Inputs[i])
+	}
 	status.Inputs, status.Output = r.spec.Inputs, cmp.Or(r.local, spec.Output)
 	switch {
 	case status.State != jobs.Done:
