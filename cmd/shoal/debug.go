@@ -66,13 +66,14 @@ built in; type help there. A Go job runs under Delve, outside its sandbox.`,
 		defer r.close()
 		ctx := command.Context()
 		var trial *jobs.Trial
-		if *failed != "" {
+		switch {
+		case *failed != "":
 			trial, err = r.failedTrial(ctx, *failed, args)
-		} else if isBuiltin(args[0]) {
+		case isBuiltin(args[0]):
 			err = usagef("%s is built in; debug takes a .star or .go job", args[0])
-		} else if slices.Contains(args[1:], "-") {
+		case slices.Contains(args[1:], "-"):
 			err = usagef("the debugger takes its commands from stdin, so save the input to a file")
-		} else {
+		default:
 			trial, err = r.trial(ctx, args)
 		}
 		if err != nil {
