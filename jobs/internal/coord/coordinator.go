@@ -162,8 +162,9 @@ func (c *Coordinator) replanBy(at time.Duration) {
 // replan works out afresh who should run what. It looks at every task, so news of
 // single tasks leaves it to the next tick.
 func (c *Coordinator) replan() {
-	c.stale, c.replanAt = false, 0
 	c.seal()
+	c.dropSpent()
+	c.stale, c.replanAt = false, 0
 	c.chooseCrew()
 	c.chooseWitnesses()
 	before := c.hindrance

@@ -115,6 +115,7 @@ const (
 	Ready                       // a task's output has Digest, and is at Holder
 	Store                       // store a task's output as blocks
 	Note                        // remember Result for the next coordinator
+	Drop                        // forget all of a stage's output, own and gathered
 	Log                         // for no worker: Text belongs in the job's log
 )
 

@@ -226,7 +226,7 @@ func (s *scenario) end(d *datadriven.TestData, w *worker, id taskID) {
 }
 
 var verbs = map[coord.OrderKind]string{
-	coord.Run: "run", coord.Recall: "recall", coord.Load: "load", coord.Stop: "stop", coord.Store: "store", coord.Note: "note",
+	coord.Run: "run", coord.Recall: "recall", coord.Load: "load", coord.Stop: "stop", coord.Store: "store", coord.Note: "note", coord.Drop: "drop",
 }
 
 func (c *cluster) describe(o coord.Order) string {
@@ -241,6 +241,8 @@ func (c *cluster) describe(o coord.Order) string {
 		return "log: " + o.Text
 	case o.Kind == coord.Gather:
 		text = fmt.Sprint("gather partitions ", o.Partitions, " of ", c.job.Plan.Stages[o.Stage].Name)
+	case o.Kind == coord.Drop:
+		text = "drop " + c.job.Plan.Stages[o.Stage].Name
 	case o.Kind == coord.Ready:
 		text = c.name(idOf(o)) + " is at " + string(o.Holder)
 	case o.Careful:

@@ -105,6 +105,9 @@ func (c *Coordinator) candidates(t *task) []peer.ID {
 // over many workers.
 func (c *Coordinator) dispatch(ids ...peer.ID) {
 	for _, s := range c.stages {
+		if s.queued == 0 {
+			continue
+		}
 		for _, next := range []func(*stage, *worker) *task{c.nextOwn, c.nextBorrowed} {
 			for hungry := slices.Clone(ids); len(hungry) > 0 && s.queued > 0; {
 				hungry = slices.DeleteFunc(hungry, func(id peer.ID) bool {

@@ -139,6 +139,10 @@ func (w *worker) obey(n int) {
 			w.gatherings = append(w.gatherings, &gathering{o, make([]*data, tasks), make([]bool, tasks)})
 		case coord.Ready:
 			w.ready(id, source{o.Holder, o.Digest})
+		case coord.Drop:
+			maps.DeleteFunc(w.held, func(id taskID, _ output) bool { return id.stage == o.Stage })
+			maps.DeleteFunc(w.sources, func(id taskID, _ source) bool { return id.stage == o.Stage })
+			w.gatherings = slices.DeleteFunc(w.gatherings, func(g *gathering) bool { return g.Stage == o.Stage })
 		case coord.Note:
 			w.noted[id] = *o.Result
 		case coord.Store:

@@ -33,7 +33,8 @@ type Network struct {
 // as each map has made them.
 type Exchange struct {
 	ctx      context.Context
-	store    *Store
+	dir      string // for what does not fit in memory
+	memory   *Memory
 	network  Network
 	fetching sync.WaitGroup
 
@@ -44,6 +45,7 @@ type Exchange struct {
 
 type stageOutput struct {
 	plan.Stage
+	room
 	own        map[int]Output
 	sources    []source // by task, once there is any
 	gatherings []*gathering
@@ -62,6 +64,7 @@ type gathering struct {
 	partitions []int
 	outputs    []gathered // by task
 	missing    int
+	dropped    bool
 	digest     lineage.Digest // of the stage, as far as it is here
 }
 
@@ -73,16 +76,13 @@ type gathered struct {
 }
 
 // NewExchange returns an exchange that works until ctx ends.
-func NewExchange(ctx context.Context, p plan.Plan, store *Store, network Network) *Exchange {
-	x := &Exchange{ctx: ctx, store: store, network: network, fetchers: map[peer.ID]*fetcher{}}
+func NewExchange(ctx context.Context, p plan.Plan, dir string, memory *Memory, network Network) *Exchange {
+	x := &Exchange{ctx: ctx, dir: dir, memory: memory, network: network, fetchers: map[peer.ID]*fetcher{}}
 	for _, s := range p.Stages {
 		x.stages = append(x.stages, stageOutput{Stage: s, own: map[int]Output{}, completed: make(chan struct{})})
 	}
 	return x
 }
-
-// Wait returns once ctx has ended and no fetch is left.
-func (x *Exchange) Wait() { x.fetching.Wait() }
 
 // Publish makes a finished task's output available.
 func (x *Exchange) Publish(stage, task int, o Output) {
@@ -159,7 +159,7 @@ func (x *Exchange) collect(g *gathering, task int) {
 // deliver needs the lock.
 func (x *Exchange) deliver(g *gathering, task int, o gathered) {
 	s := &x.stages[g.stage]
-	if g.outputs[task].here || o.Digest != s.sources[task].digest {
+	if g.dropped || g.outputs[task].here || o.Digest != s.sources[task].digest {
 		return
 	}
 	o.here = true

@@ -11,12 +11,13 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
 )
 
-// Store holds one job's pieces on one worker.
+// Store holds one stage's pieces on one worker.
 type Store struct {
 	dir    string
 	memory *Memory
 
 	mu       sync.Mutex
+	small    int // bytes that may yet be had without a chunk
 	chunks   []*[]byte
 	free     []byte // the rest of the last chunk
 	file     kernel.Spill
@@ -75,7 +76,10 @@ func (s *Store) receive(from io.Reader, size, segments int) (Piece, error) {
 func (s *Store) reserve(size int) (room []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if size > len(s.free) {
+	if size > len(s.free) && size <= s.small {
+		s.small -= size
+		return make([]byte, size)
+	} else if size > len(s.free) {
 		if size > s.memory.chunkSize {
 			return nil
 		}

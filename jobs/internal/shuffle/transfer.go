@@ -144,9 +144,11 @@ func (x *Exchange) fetch(f *fetcher, g *gathering, r request) (got int, err erro
 			return 0, err
 		}
 	}
+	defer x.Use(g.stage)()
+	store := x.Store(g.stage)
 	for err = rpc.Send(f.stream, r); err == nil && got < len(r.Tasks); {
 		var pieces []Piece
-		if pieces, err = x.receivePieces(f.stream, len(g.partitions)); err == nil {
+		if pieces, err = receivePieces(store, f.stream, len(g.partitions)); err == nil {
 			x.mu.Lock()
 			x.deliver(g, r.Tasks[got], gathered{Output: Output{r.Digests[got], pieces}})
 			x.mu.Unlock()
@@ -160,7 +162,7 @@ func (x *Exchange) fetch(f *fetcher, g *gathering, r request) (got int, err erro
 	return got, err
 }
 
-func (x *Exchange) receivePieces(stream *rpc.Stream, segments int) ([]Piece, error) {
+func receivePieces(store *Store, stream *rpc.Stream, segments int) ([]Piece, error) {
 	sizes, err := rpc.Receive[[]int](stream)
 	if err != nil {
 		return nil, err
@@ -170,7 +172,7 @@ func (x *Exchange) receivePieces(stream *rpc.Stream, segments int) ([]Piece, err
 		if size < segments*kernel.IndexEntry || size > maxPiece {
 			return nil, fault.Errorf(fault.Invalid, "a peer offered a piece of %d bytes", size)
 		}
-		if pieces[i], err = x.store.receive(stream, size, segments); err != nil {
+		if pieces[i], err = store.receive(stream, size, segments); err != nil {
 			return nil, err
 		}
 	}
@@ -186,22 +188,30 @@ func (x *Exchange) Serve(ctx context.Context, stream *rpc.Stream) error {
 		if err != nil {
 			return err
 		}
-		for i, task := range r.Tasks {
-			var own Output
-			x.mu.Lock()
-			if x.hasPartitions(r.Stage, r.Partitions) {
-				own = x.stages[r.Stage].own[task]
-			}
-			x.mu.Unlock()
-			if i >= len(r.Digests) || own.Digest != r.Digests[i] {
-				return fault.Errorf(fault.NotFound, "%v", errNotHere)
-			}
-			if err := send(stream, out, own.Pieces, r.Partitions); err != nil {
-				stream.Abort() // an error message would be taken for a piece's bytes
-				return err
-			}
+		if err := x.answer(r, stream, out); err != nil {
+			return err
 		}
 	}
+}
+
+func (x *Exchange) answer(r request, stream *rpc.Stream, out *bufio.Writer) error {
+	if !x.hasPartitions(r.Stage, r.Partitions) || len(r.Digests) != len(r.Tasks) {
+		return fault.Errorf(fault.NotFound, "%v", errNotHere)
+	}
+	defer x.Use(r.Stage)()
+	for i, task := range r.Tasks {
+		x.mu.Lock()
+		own := x.stages[r.Stage].own[task]
+		x.mu.Unlock()
+		if own.Digest != r.Digests[i] {
+			return fault.Errorf(fault.NotFound, "%v", errNotHere)
+		}
+		if err := send(stream, out, own.Pieces, r.Partitions); err != nil {
+			stream.Abort() // an error message would be taken for a piece's bytes
+			return err
+		}
+	}
+	return nil
 }
 
 func send(stream *rpc.Stream, out *bufio.Writer, pieces []Piece, partitions []int) error {

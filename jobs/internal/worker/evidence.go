@@ -20,8 +20,8 @@ const evidenceTime = 30 * time.Second
 func (a *attempt) keepEvidence(fault *kernel.Fault) {
 	graph := a.job.Program.Plan
 	failed := &rehearse.Case{Code: graph.Code, Shape: graph.Shape, Only: &rehearse.Task{Stage: a.order.Stage, Index: a.order.Task}}
-	for _, broadcast := range a.task.Broadcasts {
-		records, err := broadcast.Read()
+	for _, segments := range a.broadcasts {
+		records, err := readWhole(segments)
 		if failed.Only.Broadcasts = append(failed.Only.Broadcasts, records); err != nil {
 			return
 		}

@@ -72,7 +72,6 @@ type Job struct {
 	Assignment
 	worker   *Worker
 	share    *share
-	store    *shuffle.Store
 	exchange *shuffle.Exchange
 	began    time.Time
 
@@ -96,7 +95,7 @@ type Job struct {
 // Begin starts on a job, which lasts until ctx ends or it cannot go on. The caller must call End.
 func (w *Worker) Begin(ctx context.Context, a Assignment) *Job {
 	j := &Job{
-		Assignment: a, worker: w, share: w.slots.join(), store: shuffle.NewStore(w.dir, w.shuffled), began: time.Now(), lasting: ctx,
+		Assignment: a, worker: w, share: w.slots.join(), began: time.Now(), lasting: ctx,
 		attempts: map[taskID]*attempt{}, held: map[taskID]held{}, noted: map[taskID]lineage.Result{},
 	}
 	j.ctx, j.stop = context.WithCancelCause(ctx)
@@ -107,7 +106,7 @@ func (w *Worker) Begin(ctx context.Context, a Assignment) *Job {
 			j.report(coord.Event{Kind: kind, Stage: stage, Task: task, Holder: holder, Error: err.Error()})
 		}
 	}
-	j.exchange = shuffle.NewExchange(j.ctx, a.Program.Plan, j.store, shuffle.Network{
+	j.exchange = shuffle.NewExchange(j.ctx, a.Program.Plan, w.dir, w.shuffled, shuffle.Network{
 		Self: a.Self, Dial: a.Site.Dial, Unreachable: complain(coord.Unreachable), Gone: complain(coord.Gone), Full: j.stop,
 	})
 	return j
@@ -125,7 +124,7 @@ func (j *Job) Serve(stream *rpc.Stream) error {
 	return j.exchange.Serve(j.ctx, stream)
 }
 
-// enter keeps the job's store open until busy.Done, unless the job has stopped.
+// enter keeps the job's exchange open until busy.Done, unless the job has stopped.
 func (j *Job) enter() bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -144,9 +143,8 @@ func (j *Job) End() {
 		j.mu.Unlock()
 		j.busy.Wait()
 		j.Program.Close()
-		j.exchange.Wait()
 		j.flush(j.lasting)
-		j.store.Close()
+		j.exchange.Close()
 		j.worker.slots.leave(j.share)
 	})
 }

@@ -82,7 +82,11 @@ func (j *Job) save(h held) {
 		return // it would pass for the work of one release
 	}
 	if size := h.result.Sum.ShuffleBytes; j.fitsCache(size) || h.result.File != nil && j.Keys != nil {
-		j.unsaved = append(j.unsaved, j.worker.cache.Put(j.Keys[h.result.Stage][h.result.Task], size, h.dump))
+		release, write := j.exchange.Use(h.result.Stage), j.worker.cache.Put(j.Keys[h.result.Stage][h.result.Task], size, h.dump)
+		j.unsaved = append(j.unsaved, func(ctx context.Context) {
+			write(ctx)
+			release()
+		})
 	}
 }
 
@@ -132,7 +136,7 @@ func (a *attempt) load(ctx context.Context) (h held, err error) {
 		if err != nil {
 			return err
 		}
-		builder := shuffle.NewBuilder(j.store, a.stage.Partitions, &b.piece)
+		builder := shuffle.NewBuilder(j.exchange.Store(a.order.Stage), a.stage.Partitions, &b.piece)
 		if err := builder.Load(from, saved.Sizes); err != nil {
 			return err
 		}

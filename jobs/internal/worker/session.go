@@ -112,6 +112,10 @@ func (j *Job) obey(o coord.Order, split format.Split) error {
 		j.gathered = append(j.gathered, o)
 		return j.exchange.Gather(o.Stage, o.Partitions)
 	}
+	if o.Kind == coord.Drop && o.Stage >= 0 && o.Stage < len(j.Program.Plan.Stages) {
+		j.drop(o.Stage)
+		return nil
+	}
 	if !j.Program.Plan.Has(o.Stage, o.Task) || !j.wellFormed(o) {
 		return fault.Errorf(fault.Invalid, "malformed order for task %d of stage %d", o.Task, o.Stage)
 	}
@@ -127,7 +131,11 @@ func (j *Job) obey(o coord.Order, split format.Split) error {
 		j.noted[id] = *o.Result
 	case coord.Store:
 		if h, here := j.held[id]; here {
-			j.busy.Go(func() { j.storeAsBlocks(h) })
+			release := j.exchange.Use(o.Stage)
+			j.busy.Go(func() {
+				defer release()
+				j.storeAsBlocks(h)
+			})
 		}
 	default:
 		return fault.Errorf(fault.Invalid, "unknown kind of order %d", o.Kind)
@@ -145,6 +153,18 @@ func (j *Job) wellFormed(o coord.Order) bool {
 		return o.Result != nil && o.Result.File != nil
 	default:
 		return o.Kind != coord.Note || o.Result != nil
+	}
+}
+
+// drop needs the lock.
+func (j *Job) drop(stage int) {
+	for task := range j.Program.Plan.Stages[stage].Tasks {
+		j.forget(taskID{stage, task})
+	}
+	j.gathered = slices.DeleteFunc(j.gathered, func(o coord.Order) bool { return o.Stage == stage })
+	j.exchange.Drop(stage)
+	if len(j.unsaved) > 0 { // their room is free only once they are in the cache
+		j.busy.Go(func() { j.flush(j.lasting) })
 	}
 }
 

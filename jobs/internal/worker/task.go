@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -25,9 +24,6 @@ const stopGrace = time.Second
 // Logs travel with every result, so they are bounded.
 const maxLogLines, maxLogLine = 20, 500
 
-// maxBroadcast bounds what every task holds in memory.
-const maxBroadcast = plan.MaxRecord
-
 // attempt is one run of a task.
 type attempt struct {
 	job   *Job
@@ -37,11 +33,12 @@ type attempt struct {
 	abort context.CancelCauseFunc
 
 	// Once the code has been left behind, these are its alone.
-	task      kernel.Task
-	partition []shuffle.Segment
-	inputs    []Input
-	output    Output
-	shuffled  shuffle.Output
+	task       kernel.Task
+	partition  []shuffle.Segment
+	broadcasts [][]shuffle.Segment
+	inputs     []Input
+	output     Output
+	shuffled   shuffle.Output
 
 	log      []string // under the job's lock
 	evidence *names.File
@@ -53,7 +50,9 @@ func (j *Job) start(o coord.Order, split format.Split) {
 	a := &attempt{job: j, order: o, stage: j.Program.Plan.Stages[o.Stage], split: split, abort: abort}
 	a.task.Context, a.task.Order, a.task.Log = ctx, kernel.Order{Stage: o.Stage, Index: o.Task, Careful: o.Careful}, a.note
 	j.attempts[taskID{o.Stage, o.Task}] = a
+	release := j.exchange.Use(a.stages()...)
 	j.busy.Go(func() {
+		defer release()
 		defer abort(nil)
 		if o.Kind == coord.Run {
 			a.end(a.run(ctx))
@@ -64,6 +63,26 @@ func (j *Job) start(o coord.Order, split format.Split) {
 			j.flush(j.lasting)
 		}
 	})
+}
+
+// stages lists those whose output the attempt reads or writes.
+func (a *attempt) stages() []int { return append(a.stage.Needs(), a.order.Stage) }
+
+// enter lets code use the shuffle until it calls leave, unless it may have been left behind.
+func (a *attempt) enter() (leave func(), _ error) {
+	if !a.job.enter() {
+		return nil, context.Cause(a.job.ctx)
+	}
+	release := a.job.exchange.Use(a.stages()...)
+	leave = func() {
+		release()
+		a.job.busy.Done()
+	}
+	if err := context.Cause(a.task.Context); err != nil {
+		leave()
+		return nil, err
+	}
+	return leave, nil
 }
 
 func (a *attempt) note(line string) {
@@ -142,47 +161,6 @@ func (a *attempt) run(ctx context.Context) (h held, err error) {
 	return h, err
 }
 
-// awaitInput comes before taking a slot, which making that input may need.
-func (a *attempt) awaitInput(ctx context.Context) (err error) {
-	for _, stage := range a.stage.Broadcasts {
-		digest := a.order.Lineage[stage].Digest
-		segments, err := a.job.exchange.Segments(ctx, stage, 0, digest)
-		if err != nil {
-			return err
-		}
-		a.task.Broadcasts = append(a.task.Broadcasts, kernel.Broadcast{Digest: digest, Read: func() ([]byte, error) { return a.readWhole(segments) }})
-	}
-	for _, from := range a.stage.From {
-		segments, err := a.job.exchange.Segments(ctx, from, a.order.Task, a.order.Lineage[from].Digest)
-		if a.partition = append(a.partition, segments...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (a *attempt) readWhole(segments []shuffle.Segment) ([]byte, error) {
-	if !a.job.enter() { // code that was left behind may outlive the store
-		return nil, context.Cause(a.job.ctx)
-	}
-	defer a.job.busy.Done()
-	size := 0
-	for _, segment := range segments {
-		size += segment.Size
-	}
-	if size > maxBroadcast {
-		return nil, fault.Errorf(fault.Invalid, "a broadcast of %d MiB is over the limit of %d; use a join in its place", size>>20, maxBroadcast>>20)
-	}
-	records := make([]byte, 0, size)
-	for _, segment := range segments {
-		records = records[:len(records)+segment.Size]
-		if err := segment.Read(records[len(records)-segment.Size:]); err != nil {
-			return nil, err
-		}
-	}
-	return records, nil
-}
-
 // compute runs the job's code in a slot. A user's code is killed if it hangs. Other code
 // cannot be, so it is left behind with its buffers, and the slot is free again.
 func (a *attempt) compute(ctx context.Context) (returned bool, err error) {
@@ -252,25 +230,17 @@ func (a *attempt) runCode(ctx context.Context, b *buffers) error {
 func (a *attempt) runProgram() error { return a.task.Watch.Blame(a.job.Program.Run(&a.task)) }
 
 func (a *attempt) runIntoShuffle(b *buffers) error {
-	builder := shuffle.NewBuilder(a.job.store, a.stage.Partitions, &b.piece)
+	builder := shuffle.NewBuilder(a.job.exchange.Store(a.order.Stage), a.stage.Partitions, &b.piece)
 	a.task.Shuffle = &b.partitioner
 	b.partitioner.Start(a.stage.Partitions, func(size int, fill func([]byte)) error {
-		if a.task.Context.Err() != nil || !a.job.enter() { // code that was left behind may outlive the store
-			return context.Cause(a.task.Context)
+		leave, err := a.enter()
+		if err != nil {
+			return err
 		}
-		defer a.job.busy.Done()
+		defer leave()
 		return builder.Keep(size, fill)
 	})
 	err := cmp.Or(a.runProgram(), b.partitioner.Finish())
 	a.shuffled = builder.Output()
 	return err
-}
-
-func (a *attempt) open(e format.Extent) (io.ReadCloser, error) {
-	input, err := a.job.Site.Open(a.task.Context, e)
-	if err != nil {
-		return nil, err
-	}
-	a.inputs = append(a.inputs, input)
-	return input, nil
 }
