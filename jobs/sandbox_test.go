@@ -181,6 +181,7 @@ func checkGoFailures(t *testing.T, job userJob) {
 var atPoison = map[string]string{"map": `at line 3 of \S+in, "poison"`, "reduce": `at the key "poison"`}
 
 func TestBadScripts(t *testing.T) {
+	const starved = "needs more than the 256 MiB of memory"
 	var cases failures
 	defer cases.finish(t)
 	for _, c := range []struct{ name, phase, code, line, message string }{
@@ -188,13 +189,16 @@ func TestBadScripts(t *testing.T) {
 		{"loop", "map", `for _ in range(1 << 60): pass`, "2", hangs},
 		{"loop in a built-in", "map", `max(range(1 << 60))`, "[24]", hangs},
 		{"flood", "map", `while True: print("x" * (1 << 20))`, "2", hangs},
-		{"memory", "map", `return [str(i) * (8 << 20) for i in range(100000)]`, "2", "needs more than the 256 MiB of memory"},
-		{"memory at once", "map", `return list(range(1 << 28))`, "[24]", "needs more than the 256 MiB of memory"},
+		{"memory", "map", `return [str(i) * (8 << 20) for i in range(100000)]`, "2", starved},
+		{"memory at once", "map", `return list(range(1 << 28))`, "[24]", starved},
 		{"recursion", "map", `bad()`, "2", "overflow"},
 		{"fail", "reduce", `1 // 0`, "2", "division by zero"},
 		{"loop", "reduce", `while True: pass`, "[12]", hangs},
 	} {
 		cases.run(t, c.phase+" "+c.name, c.message == hangs, func(t *testing.T) {
+			if c.message == starved && racing() { // the detector's own memory reaches the limit first
+				c.line, c.message = "[24]", "("+starved+"|ThreadSanitizer)"
+			}
 			job := scriptJob(t, `def bad():
     `+c.code+`
 

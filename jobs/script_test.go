@@ -3,6 +3,8 @@ package jobs
 import (
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,7 +63,15 @@ func (j userJob) run(t *testing.T, texts ...string) (result, failure string) {
 	return result, status.Error
 }
 
+func racing() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 func TestAScriptCountsOneKeyFiveMillionTimesInLittleMemory(t *testing.T) {
+	if racing() {
+		t.Skip("the race detector makes this ten times slower")
+	}
 	// Together the values are more than its process may hold.
 	result, failure := scriptJob(t, `
 padding = "x" * 50

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"syscall"
@@ -61,10 +62,16 @@ func becomeNative(path string, memory int64) error {
 		return fmt.Errorf("cannot confine the job: %w", err)
 	}
 	empty := []byte{0}
-	// Nothing is allocated from here on, as this program may be over the job's limits.
+	// This program may be over the job's limits, so from here on its runtime must need no
+	// memory: it has a spare thread, does not collect, and is told of no call that it would wait for.
+	debug.SetGCPercent(-1)
+	runtime.GOMAXPROCS(1)
+	runtime.Gosched()
 	err = cmp.Or(lower(unix.RLIMIT_CORE, 0), lower(unix.RLIMIT_DATA, uint64(memory)), lower(unix.RLIMIT_AS, uint64(2*memory+reserved)))
 	for i := 0; i < len(filters) && err == nil; i++ {
-		err = unix.Prctl(unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&filters[i])), 0, 0)
+		if _, _, errno := unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&filters[i]))); errno != 0 {
+			err = errno
+		}
 	}
 	if err == nil {
 		_, _, err = unix.RawSyscall6(unix.SYS_EXECVEAT, uintptr(build), uintptr(unsafe.Pointer(&empty[0])),

@@ -65,7 +65,7 @@ func Debug(ctx context.Context, c *rehearse.Case, console Console) error {
 		result, err := d.run(ctx, c)
 		switch {
 		case errors.Is(d.ending, errRestart):
-		case d.ending != nil:
+		case errors.Is(d.ending, errQuit):
 			return nil
 		case err != nil:
 			return err
@@ -183,11 +183,12 @@ func (d *debugger) enter(phase string, args starlark.Tuple) {
 	}
 	emit := d.script.emit
 	d.script.emit = func(key, value starlark.Value) error {
-		if d.busy {
+		switch {
+		case d.busy:
 			return errors.New("an expression cannot emit")
-		} else if d.depth > 0 && value != nil {
+		case d.depth > 0 && value != nil:
 			d.sayf("emitted: %s, %s", brief(key), brief(value))
-		} else if d.depth > 0 {
+		case d.depth > 0:
 			d.sayf("emitted: %s", brief(key))
 		}
 		return emit(key, value)

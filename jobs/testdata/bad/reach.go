@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// attempts are each on something that the test has set up.
+// attempts are each on something that the test has set up, and names in a file that it adds.
 var attempts = map[string]func() error{
 	"read":   func() error { return only(os.ReadFile(filepath.Join(folder, "secret"))) },
 	"write":  func() error { return only(os.OpenFile(filepath.Join(folder, "secret"), os.O_WRONLY, 0)) },
