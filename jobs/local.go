@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -21,7 +22,9 @@ const localWorker = peer.ID("local")
 
 // Machine is what a job that runs in this process has.
 type Machine struct {
-	Code   Paths
+	Code Paths
+	// Saved has the files that hold those of the inputs that are streams.
+	Saved  map[string]string
 	Slots  int
 	Memory int64
 	// Log is given what the job's code prints.
@@ -58,8 +61,10 @@ func (m Machine) Plan(ctx context.Context, spec Spec, splitSize int64) (*Local, 
 	}
 	byPath := make([][]format.File, len(spec.Inputs))
 	for i, input := range spec.Inputs {
-		if byPath[i], err = format.LocalFiles(input); err != nil {
+		if byPath[i], err = format.LocalFiles(cmp.Or(m.Saved[input], input)); err != nil {
 			return nil, err
+		} else if saved := m.Saved[input]; saved != "" {
+			byPath[i] = []format.File{{Path: input, Saved: saved, Size: byPath[i][0].Size}}
 		}
 	}
 	program, splits, err := p.plan(ctx, described.Plan, byPath, format.Divider{Open: openLocal, LocalSize: splitSize})

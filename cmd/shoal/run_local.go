@@ -11,7 +11,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/disk"
@@ -99,7 +98,7 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 			return err
 		}
 		defer spool.Discard()
-		if spec.Inputs, err = spoolStreams(ctx, spec.Inputs, spool.Path); err != nil {
+		if machine.Saved, err = spoolStreams(ctx, spec.Inputs, spool.Path); err != nil {
 			return err
 		}
 	}
@@ -123,9 +122,6 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	limitMemory(machine.Memory)
 	status, output := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Progress: bars.job()})
 	bars.finish()
-	for i, spooled := range slices.Backward(spec.Inputs) { // as stream1 starts stream10
-		status.Error = strings.ReplaceAll(status.Error, spooled, r.spec.Inputs[i])
-	}
 	status.Inputs, status.Output = r.spec.Inputs, cmp.Or(r.local, spec.Output)
 	switch {
 	case status.State != jobs.Done:
@@ -145,18 +141,18 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 }
 
 // spoolStreams saves stdin and pipes to files, since a job may read its input twice.
-func spoolStreams(ctx context.Context, inputs []string, dir string) ([]string, error) {
-	inputs = slices.Clone(inputs)
+func spoolStreams(ctx context.Context, inputs []string, dir string) (map[string]string, error) {
+	saved := map[string]string{}
 	for i, input := range inputs {
-		if !isStream(input) {
+		if !isStream(input) || saved[input] != "" {
 			continue
 		}
 		stream, err := openStream(input)
 		if err != nil {
 			return nil, err
 		}
-		inputs[i] = filepath.Join(dir, fmt.Sprint("stream", i, split.CompressionOf(input)))
-		f, err := os.Create(inputs[i])
+		saved[input] = filepath.Join(dir, fmt.Sprint("stream", i, split.CompressionOf(input)))
+		f, err := os.Create(saved[input])
 		if err != nil {
 			return nil, err
 		}
@@ -165,7 +161,7 @@ func spoolStreams(ctx context.Context, inputs []string, dir string) ([]string, e
 			return nil, err
 		}
 	}
-	return inputs, nil
+	return saved, nil
 }
 
 func (r *runRequest) putOutput(ctx context.Context, c *client.Client, folder string) (copies int, err error) {

@@ -60,7 +60,7 @@ func ParseFormat(text string) (f Format, err error) {
 	}
 	kind, known := map[string]Kind{"": Lines, "lines": Lines, "text": Lines, "jsonl": JSONL, "file": File, "files": File}[name]
 	if !known || options != "" {
-		return f, fmt.Errorf("there is no format %q; choose from lines, csv, tsv, jsonl, file and fixed:N", text)
+		return f, fmt.Errorf("there is no format %q; choose from lines, csv, tsv, jsonl, fixed:N and file, or for output files", text)
 	}
 	return Format{Kind: kind}, nil
 }

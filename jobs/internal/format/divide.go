@@ -34,6 +34,7 @@ const filesAtOnce = 8
 type File struct {
 	Path   string
 	NameAt int // see Extent
+	Saved  string
 	Size   int64
 	Stored *names.File // nil for a local one
 }
@@ -55,7 +56,7 @@ func (d *Divider) Divide(files []File, format plan.Format) (splits []Split, _ er
 	group.SetLimit(filesAtOnce)
 	byFile := make([][]Extent, len(files))
 	for i, f := range files {
-		whole := Extent{File: f.Path, NameAt: f.NameAt, Ordinal: d.files + i, Size: f.Size}
+		whole := Extent{File: f.Path, NameAt: f.NameAt, Saved: f.Saved, Ordinal: d.files + i, Size: f.Size}
 		group.Go(func() (err error) {
 			if f.Stored == nil {
 				byFile[i], err = d.cutLocal(whole, format)

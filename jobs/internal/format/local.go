@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -68,7 +69,7 @@ func (d *Divider) cutRows(whole Extent, head []byte, format plan.Format) (extent
 	if err != nil {
 		return []Extent{whole}, nil // its task will say so
 	}
-	f, err := os.Open(whole.File)
+	f, err := os.Open(cmp.Or(whole.Saved, whole.File))
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func (LocalFile) Remote() bool { return false }
 
 // OpenLocal opens the records that start within an extent of a local file.
 func OpenLocal(e Extent) (LocalFile, error) {
-	f, err := os.Open(e.File)
+	f, err := os.Open(cmp.Or(e.Saved, e.File))
 	if err != nil || e.Whole {
 		return LocalFile{f, f, 0}, err
 	}

@@ -29,6 +29,8 @@ type Extent struct {
 	// Whole is set for a local file that is read from start to end, and Rough for an
 	// extent of one that is yet to be moved to the ends of lines.
 	Whole, Rough bool `cbor:"-"`
+	// Saved is the local file that has the bytes of a stream.
+	Saved string `cbor:"-"`
 
 	// Blocks hold the extent of a file in the cluster, after Lead bytes. Its last record
 	// may end in a block that is Borrowed from the next extent.
