@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/names"
@@ -46,19 +47,29 @@ func (s *Service) AddCode(from io.Reader) (plan.Hash, error) {
 	return hash, err
 }
 
+func (s *Service) trimShelf() {
+	for ; s.ctx.Err() == nil; s.shelf.Trim() {
+		select {
+		case <-time.After(time.Hour):
+		case <-s.ctx.Done():
+			return
+		}
+	}
+}
+
 // ship stores a job's code as blocks. Only those that their holders lack are sent.
 func ship(ctx context.Context, site clusterSite, code plan.Code, locate sandbox.Locate) (shipped, error) {
 	hashes := code.Hashes()
 	if len(hashes) == 0 {
 		return nil, nil
 	}
+	paths, err := locateAll(ctx, hashes, locate)
+	if err != nil {
+		return nil, err
+	}
 	output := site.temporary(ctx)
-	var err error
 	for i := 0; i < len(hashes) && err == nil; i++ {
-		var path string
-		if path, err = locate(ctx, hashes[i]); err == nil {
-			err = cmp.Or(output.Create(string(hashes[i])), copyFile(output, path))
-		}
+		err = cmp.Or(output.Create(string(hashes[i])), copyFile(output, paths[i]))
 	}
 	err = cmp.Or(err, output.Close())
 	files, failure := output.Wait()
@@ -67,6 +78,24 @@ func ship(ctx context.Context, site clusterSite, code plan.Code, locate sandbox.
 		all[plan.Hash(f.Name)] = f.File
 	}
 	return all, cmp.Or(err, failure)
+}
+
+// locateAll refuses more than a peer keeps.
+func locateAll(ctx context.Context, hashes []plan.Hash, locate sandbox.Locate) (paths []string, _ error) {
+	var total int64
+	for _, hash := range hashes {
+		path, err := locate(ctx, hash)
+		if err != nil {
+			return nil, err
+		}
+		if info, err := os.Stat(path); err == nil { // else copying it will say why
+			total += info.Size()
+		}
+		if paths = append(paths, path); total > shelf.Room {
+			return nil, fault.Errorf(fault.Invalid, "a job's code and side files may have up to %d MiB together; give larger data as an input", shelf.Room>>20)
+		}
+	}
+	return paths, nil
 }
 
 func copyFile(to io.Writer, path string) error {

@@ -60,7 +60,10 @@ func (s localSite) Create(_ context.Context, stage, task int) (worker.Output, er
 // finish gives the files their names, and marks the folder as whole.
 func (s localSite) finish(results []lineage.Result, files []outputFile) error {
 	for _, f := range files {
-		path := filepath.Join(s.Dir, filepath.FromSlash(f.Name))
+		path, err := plan.LocalPath(s.Dir, f.Name)
+		if err != nil {
+			return err
+		}
 		if _, err := os.Lstat(path); err == nil { // this disk takes two names for the same
 			return plan.ErrTwice(f.Name)
 		}

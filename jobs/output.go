@@ -13,9 +13,6 @@ import (
 // SuccessName is the empty file that marks a job's output as whole.
 const SuccessName = plan.SuccessName
 
-// maxOutputFiles is about what fits in one write of names.
-const maxOutputFiles = 1_000_000
-
 // outputFile is a file of a job's output, and which of the results has it.
 type outputFile struct {
 	lineage.Named
@@ -36,18 +33,12 @@ func outputFiles(p plan.Plan, results []lineage.Result) (files []outputFile, _ e
 			files = append(files, outputFile{lineage.Named{Name: path.Join(stage.Folder, named.Name), File: named.File}, i, n})
 		}
 	}
-	if len(files) > maxOutputFiles {
-		return nil, fault.Errorf(fault.Invalid, "a job may write up to %d files, and this one has %d", maxOutputFiles, len(files))
-	}
 	slices.SortStableFunc(files, func(a, b outputFile) int { return strings.Compare(a.Name, b.Name) })
-	taken := map[string]bool{}
-	for _, f := range files { // a file's name sorts before those within a folder of that name
-		for name := f.Name; name != "."; name = path.Dir(name) {
-			if taken[name] {
-				return nil, plan.ErrTwice(name)
-			}
+	taken := plan.Names{}
+	for _, f := range files {
+		if err := taken.Take(f.Name); err != nil {
+			return nil, err
 		}
-		taken[f.Name] = true
 	}
 	return files, nil
 }

@@ -3,6 +3,7 @@
 package jobs
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -114,6 +115,16 @@ func TestBadGoCode(t *testing.T) {
 			require.Regexp(t, "(?s)x{10}.*y{10}.*panic: only a word.*the end", strings.Join(printed, "\n"))
 			results[result], job.machine.Log = true, nil
 			checkGoFailures(t, job)
+
+			// The engine takes mr.Sum over, and must round as the job's own fold would.
+			var text strings.Builder
+			for i := range 150_000 {
+				fmt.Fprintln(&text, i, "common", strings.Repeat("k", 1+i%40+i/149_990*50_000))
+			}
+			stock, failure := job.with("reduce", "stock").run(t, text.String())
+			own, _ := job.with("reduce", "own").run(t, text.String())
+			require.Empty(t, failure)
+			require.True(t, stock == own && strings.Count(stock, "\n") == 150_051, "%d and %d bytes", len(stock), len(own))
 		})
 	}
 	require.Len(t, results, 1, "each runtime gives the same bytes")
@@ -122,6 +133,11 @@ func TestBadGoCode(t *testing.T) {
 		report, err := built(t, plan.Wasm).with("reduce", "average").trial(t, strings.Repeat("a\n", 6)).Try(t.Context())
 		require.NoError(t, err)
 		require.Contains(t, strings.Join(report.Warnings, ""), "the combiner changes the answer")
+	})
+
+	t.Run("try ends a loop that emits", func(t *testing.T) {
+		_, err := built(t, cmp.Or(Platform(), plan.Wasm)).with("map", "gush").trial(t, poisoned).Try(t.Context())
+		require.ErrorContains(t, err, `"poison": the job has given over 256 MiB`)
 	})
 
 	t.Run("unconfined", func(t *testing.T) {

@@ -114,3 +114,10 @@ func TestTryChecksTheResultAndTheCombiner(t *testing.T) {
 		}
 	}
 }
+
+func TestAParameterThatTheJobNeverNamesIsRefused(t *testing.T) {
+	job := scriptJob(t, "def map(line): emit(param('threshold', 1))").with("treshold", "2")
+	require.ErrorContains(t, job.machine.Check(t.Context(), job.Spec), `takes no parameter "treshold"; it asks for threshold`)
+	job = scriptJob(t, "def map(line): emit(param(line, 1))").with("any", "2")
+	require.NoError(t, job.machine.Check(t.Context(), job.Spec))
+}

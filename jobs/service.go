@@ -85,7 +85,6 @@ func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error
 	if s.compiler == nil {
 		s.compiler = builtin.Compile
 	}
-	s.shelf.Trim()
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	node.Ledger().Register(ledger.Jobs, ledger.Rules{Check: s.checkSummary, Index: s.noteSummary})
 	files.SetLeases(s.lease)
@@ -103,6 +102,7 @@ func (s *Service) Start() error {
 	s.mu.Lock()
 	s.started = true
 	s.mu.Unlock()
+	s.busy.Go(s.trimShelf)
 	all, err := s.summaries("")
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -67,9 +67,6 @@ func (c clusterSite) output(ctx context.Context, hold block.WriteID, options blo
 	return &clusterOutput{upload: c.service.files.NewUpload(ctx, hold, c.service.node.ID()), options: options}
 }
 
-// maxTaskFiles keeps a task's result within a message.
-const maxTaskFiles = 100_000
-
 type clusterOutput struct {
 	upload  *blocks.Upload
 	options blocks.Options
@@ -78,9 +75,6 @@ type clusterOutput struct {
 }
 
 func (o *clusterOutput) Create(name string) error {
-	if len(o.files) == maxTaskFiles {
-		return fault.Errorf(fault.Invalid, "a task may write up to %d files; use --records-per-task or --reducers to have more tasks", maxTaskFiles)
-	}
 	err := o.Close()
 	file := new(o.options.NewFile(nil))
 	o.writer, o.files = o.upload.Append(name, file), append(o.files, lineage.Named{Name: name, File: file})

@@ -63,7 +63,9 @@ func (job *submission) blocks() (all []blocks.Placed) {
 // Submit hands a job to its coordinator, the live member nearest its ID, and
 // returns its first status. From then on the job outlives any peer.
 func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err error) {
-	job, err := s.prepare(ctx, spec)
+	id := newID()
+	defer s.files.Own(holdOf(id))() // its code is stored before it is on record
+	job, err := s.prepare(ctx, id, spec)
 	if err != nil {
 		return status, err
 	}
@@ -126,11 +128,11 @@ func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (S
 	return r.snapshot().Status, err
 }
 
-func (s *Service) prepare(ctx context.Context, spec Spec) (job submission, err error) {
+func (s *Service) prepare(ctx context.Context, id string, spec Spec) (job submission, err error) {
 	if spec, err = cleanSpec(spec); err != nil {
 		return job, err
 	}
-	job = submission{ID: newID(), Release: s.release, Spec: spec}
+	job = submission{ID: id, Release: s.release, Spec: spec}
 	p := planner{spec: spec, builtins: s.compiler, host: s.host, locate: s.locator(nil)}
 	described, err := p.describe(ctx)
 	if err != nil {

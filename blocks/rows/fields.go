@@ -46,6 +46,27 @@ func unquote(text string, open int) (field string, end int) {
 	}
 }
 
+// Merged reports whether a row looks like several that a stray quote has joined: a field of
+// several lines goes on past its closing quote.
+func Merged(row string, delimiter byte) bool {
+	if row = strings.TrimRight(row, "\r\n"); strings.IndexByte(row, '"') < 0 {
+		return false
+	}
+	for at := 0; at < len(row); at++ {
+		if row[at] == '"' {
+			field, end := unquote(row, at)
+			if at = end; strings.ContainsAny(field, "\r\n") && end < len(row) && row[end] != delimiter {
+				return true
+			}
+		}
+		next := strings.IndexByte(row[at:], delimiter)
+		if at += next; next < 0 {
+			break
+		}
+	}
+	return false
+}
+
 // Blank reports whether a row has only delimiters and spaces, as spreadsheets save an empty one.
 func Blank(row []byte, delimiter byte) bool {
 	for _, c := range row {

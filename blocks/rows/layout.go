@@ -122,9 +122,15 @@ func titles(found []row) (n int) {
 		switch lone := !r.spread(); {
 		case width == 1 || !lone && len(r.fields) >= width:
 			return n
+		case len(r.fields) == 1 && !found[i+1].afterBlank && (i+2 == len(found) || found[i+1].numeric()):
+			return n // it is more likely the header of one column, such as of 1,5
 		case lone && n == i || found[i+1].afterBlank:
 			n = i + 1
 		}
 	}
 	return n
+}
+
+func (r row) numeric() bool {
+	return !slices.ContainsFunc(r.fields, func(field string) bool { return strings.Trim(field, "0123456789+-. ") != "" })
 }

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -81,6 +82,7 @@ built in; type help there. A Go job runs under Delve, outside its sandbox.`,
 		} else if r.source != nil {
 			return r.underDelve(ctx, trial)
 		}
+		time.Local = time.UTC // as in the sandbox
 		return trial.Debug(ctx, jobs.Console{Commands: interruptible(ctx, os.Stdin), Screen: os.Stderr, Results: os.Stdout, Echo: !isTerminal(os.Stdin)})
 	}
 	return command
@@ -150,7 +152,7 @@ func (r *trialRequest) underDelve(ctx context.Context, trial *jobs.Trial) error 
 	notef("try 'args', 'next' and 'continue'; at a panic or an error, 'stack' shows the way there")
 	signal.Notify(make(chan os.Signal, 1), os.Interrupt) // Ctrl-C is Delve's, to stop the job
 	delve := exec.Command("dlv", "exec", program, "--init", start, "--allow-non-terminal-interactive")
-	delve.Env, delve.Stdin, delve.Stdout, delve.Stderr = append(os.Environ(), jobs.CaseVariable+"="+saved), os.Stdin, os.Stdout, os.Stderr
+	delve.Env, delve.Stdin, delve.Stdout, delve.Stderr = append(os.Environ(), "TZ=UTC", jobs.CaseVariable+"="+saved), os.Stdin, os.Stdout, os.Stderr
 	if err := delve.Run(); err != nil {
 		return fmt.Errorf("dlv: %w", err)
 	}

@@ -53,11 +53,11 @@ func tempFolder() (string, error) {
 
 // create makes a file of the output, whose name another peer has given.
 func (f localFolder) create(name string) (*os.File, error) {
-	if err := plan.CheckName(name); err != nil {
-		return nil, err
+	path, err := plan.LocalPath(f.Path, name)
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
 	}
-	path := filepath.Join(f.Path, filepath.FromSlash(name))
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

@@ -114,7 +114,7 @@ var cases = []benchCase{
 	{"wasm-cluster/wordcount", goWordcount, shoalWasmCluster, []target{speedup{2, sparkClusterRDD}}},
 	{"wasm-cluster/sort", goSorting, shoalWasmCluster, []target{speedup{2, sparkClusterRDD}}},
 	{"script/wordcount", scriptWordcount, shoalLocal, []target{speedup{1.5, pysparkLocal}}},
-	{"pagerank/local", pagerank, shoalLocal, []target{speedup{4, sparkLocalRDD}, speedup{against: sparkLocalFrames}}},
+	{"pagerank/local", pagerank, shoalLocal, []target{speedup{4, sparkLocalRDD}, speedup{4, sparkLocalFrames}}},
 	{"pagerank/cluster", pagerank, shoalOneCopy, []target{speedup{against: sparkClusterRDD}}},
 	{"start/try", trying, shoalTry, []target{timeLimit(100 * time.Millisecond)}},
 	{"start/go-local", starting, shoalLocalStarts, []target{timeLimit(200 * time.Millisecond)}},

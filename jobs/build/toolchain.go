@@ -168,7 +168,7 @@ func (t *toolchain) inputs(ctx context.Context) (inputs []input, _ error) {
 	var p listed
 	s, usesAPI := t.source, false
 	if s.root != "" {
-		inputs = append(inputs, input{s.root, []string{"go.mod", "go.sum"}})
+		inputs = append(inputs, input{s.root, []string{"go.mod", "go.sum", "vendor/modules.txt"}})
 	}
 	for decoder := json.NewDecoder(bytes.NewReader(output)); decoder.More(); {
 		if p = (listed{}); decoder.Decode(&p) != nil {
@@ -176,10 +176,15 @@ func (t *toolchain) inputs(ctx context.Context) (inputs []input, _ error) {
 		}
 		usesAPI = usesAPI || p.ImportPath == apiPackage
 		versioned := p.Module != nil && cmp.Or(p.Module.Replace, p.Module).Version != ""
+		if vendor := filepath.Join(s.root, "vendor") + string(filepath.Separator); strings.HasPrefix(p.Dir, vendor) {
+			versioned = false
+		} else if !versioned && p.Module != nil && p.Module.Replace != nil && p.Module.Dir != t.library {
+			inputs = append(inputs, input{p.Module.Dir, []string{"go.mod"}})
+		}
 		if p.Standard || versioned || strings.HasPrefix(p.Dir, t.library) {
 			continue
 		}
-		in := input{p.Dir, []string{"*.go", "*.s"}}
+		in := input{p.Dir, []string{"*.go", "*.s", "*.h"}}
 		if p.ImportPath == "command-line-arguments" && s.file != "" {
 			in.Patterns = []string{regexp.QuoteMeta(s.file)}
 		}

@@ -1,6 +1,7 @@
 package mr
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -57,7 +58,7 @@ func (c codec[T]) decoder(strings *slab) func([]byte) T {
 	case c.raw == reflect.String:
 		return as[func([]byte) T](strings.keep)
 	case c.raw == reflect.Slice:
-		return as[func([]byte) T](func(b []byte) []byte { return b })
+		return as[func([]byte) T](func(b []byte) []byte { return b[:len(b):len(b)] })
 	case reflect.TypeFor[T]().Size() == 0:
 		return func([]byte) (zero T) { return zero }
 	}
@@ -127,6 +128,8 @@ func layoutOf(t reflect.Type, within []reflect.Type) layout {
 	within = append(within, t)
 	switch kind := t.Kind(); {
 	case recursive:
+	case t == reflect.TypeFor[Row]():
+		fail(errors.New("a Row cannot be a key or a value; pass on its Fields, or read the file into structs with mr.CSV"))
 	case t.PkgPath() == "unique": // a copy of a handle, such as netip.Addr has, is another value
 	case scalars[kind].encode != nil:
 		return scalars[kind]

@@ -85,6 +85,7 @@ func (h *header) lacks(column string) error {
 // Rows is an input of CSV files. Each file's delimiter and header are its own, and empty
 // rows and titles above the header are left out.
 func (p *Plan) Rows(input int) Data[Row, None] {
+	p.untyped[input] = false
 	return read(p, input, p.formatOf(plan.CSV), func(t *task, emit func(Row, None)) func() int {
 		r := rowReader{task: t}
 		return func() int { return r.each(emit) }
@@ -112,6 +113,9 @@ func (r *rowReader) each(emit func(Row, None)) (n int) {
 		}
 		var fields []string
 		fields, size = rows.AppendFields(r.spare, text[r.at:], r.source.Format.Delimiter)
+		if rows.Merged(text[r.at:r.at+size], r.source.Format.Delimiter) {
+			fail(&kernel.Fault{Message: "a quote opens a field that runs over several lines, and ends within another; mend the quotes, or read the file as lines"})
+		}
 		if r.spare = fields[len(fields):]; !r.source.Blank(r.text[r.at : r.at+size]) {
 			emit(Row{slices.Clip(r.fitted(fields)), r.header}, None{})
 			n++

@@ -25,8 +25,10 @@ type Data[K, V any] struct {
 	feed      func(t *task, emit func(K, V))
 	partition func(key K, partitions int) int
 	folder    string
-	cached    bool  // it is just what its stage reads
-	sides     []int // broadcasts for the next step, though that be past a shuffle
+	cached    bool     // it is just what its stage reads
+	lines     bool     // it is just its stage's keys, as they are encoded
+	sum       plan.Sum // or those with the sums of their values
+	sides     []int    // broadcasts for the next step, though that be past a shuffle
 }
 
 // flow is a stage so far: what it reads, and its steps. What it writes is up to its consumer.
@@ -40,6 +42,7 @@ const inputStep = "input"
 
 type step struct {
 	name   string
+	number uint64
 	counts int    // in this stage, the first to run it
 	place  string // in the job's code, unless it only reads the input
 }
@@ -50,12 +53,14 @@ type Out[K, V any] struct {
 	Task
 }
 
-// Emit passes a pair on. The step may reuse a []byte once Emit returns.
+// Emit passes a pair on. The step may reuse what it has passed once Emit returns,
+// unless the next step keeps that, as [Combine] does.
 func (o *Out[K, V]) Emit(key K, value V) { o.emit(key, value) }
 
 // then adds a step to a flow.
 func then[K, V any](f flow, name string, run func(t *task, out *Out[K, V])) Data[K, V] {
-	s := &step{name: name, counts: -1}
+	f.plan.steps++
+	s := &step{name: name, number: f.plan.steps, counts: -1}
 	if module := f.plan.program.Plan.Code.Module; module != "" && name != inputStep {
 		caller := kernel.Fault{Trace: string(debug.Stack())}
 		caller.Locate(module)
@@ -63,7 +68,7 @@ func then[K, V any](f flow, name string, run func(t *task, out *Out[K, V])) Data
 	}
 	f.steps = append(slices.Clip(f.steps), s)
 	return Data[K, V]{flow: f, feed: func(t *task, emit func(K, V)) {
-		out := &Out[K, V]{emit, Task{t, s.counts != t.Stage}}
+		out := &Out[K, V]{emit, Task{running: t, quiet: s.counts != t.Stage, step: s.number}}
 		if t.Tracing && !out.quiet {
 			out.emit = traced(t, s.name, emit)
 		}
@@ -92,6 +97,7 @@ func (in Data[K, V]) Called(name string) Data[K, V] {
 
 // Map calls fn for each record.
 func Map[T, K, V any](in Data[T, None], fn func(record T, out *Out[K, V]) error) Data[K, V] {
+	in.unpartitioned("Map")
 	return then(in.flow, "map", func(t *task, out *Out[K, V]) {
 		in.feed(t, func(record T, _ None) {
 			if err := fn(record, out); err != nil {
@@ -103,6 +109,7 @@ func Map[T, K, V any](in Data[T, None], fn func(record T, out *Out[K, V]) error)
 
 // MapPairs calls fn for each pair.
 func MapPairs[K, V, K2, V2 any](in Data[K, V], fn func(key K, value V, out *Out[K2, V2]) error) Data[K2, V2] {
+	in.unpartitioned("MapPairs")
 	return then(in.flow, "map", func(t *task, out *Out[K2, V2]) {
 		in.feed(t, func(key K, value V) {
 			if err := fn(key, value, out); err != nil {
@@ -115,6 +122,7 @@ func MapPairs[K, V, K2, V2 any](in Data[K, V], fn func(key K, value V, out *Out[
 // MapTask calls fn once for each task, with all its pairs, so that it can set things up
 // before them and emit more after. The pairs can be ranged over once.
 func MapTask[K, V, K2, V2 any](in Data[K, V], fn func(pairs iter.Seq2[K, V], out *Out[K2, V2]) error) Data[K2, V2] {
+	in.unpartitioned("MapTask")
 	return then(in.flow, "map", func(t *task, out *Out[K2, V2]) {
 		wanted := true
 		err := fn(func(yield func(K, V) bool) {
@@ -142,5 +150,5 @@ func FilterPairs[K, V any](in Data[K, V], keep func(key K, value V) bool) Data[K
 				out.emit(key, value)
 			}
 		})
-	})
+	}).PartitionBy(in.partition)
 }

@@ -35,6 +35,13 @@ func (p *Plan) formatOf(kind plan.Kind) plan.Format {
 	return plan.Format{Kind: kind}
 }
 
+// anyFormat is formatOf for an input whose records are taken as they are written.
+func (p *Plan) anyFormat(input int) plan.Format {
+	_, read := p.formats[input]
+	p.untyped[input] = p.untyped[input] || !read
+	return p.format
+}
+
 // read starts a flow. each is called for every batch, and returns how many records it has.
 func read[T any](p *Plan, input int, format plan.Format, start func(t *task, emit func(T, None)) (each func() int)) Data[T, None] {
 	graph := &p.program.Plan
@@ -58,7 +65,7 @@ func read[T any](p *Plan, input int, format plan.Format, start func(t *task, emi
 
 func (t *task) nextBatch() bool {
 	t.batch, t.text, t.at = kernel.Batch{}, nil, -1
-	t.stream.counted, t.stream.lines = 0, 0
+	t.counted, t.lines = 0, 0
 	if t.check(); t.sampling && t.textRead >= sampleBytes {
 		return false
 	}
@@ -105,7 +112,7 @@ func (t *task) eachRecord(fn func(from, to int)) (n int) {
 // Inputs are numbered from 0, in the order of the command line. The last one that a job
 // reads takes all the paths that are left.
 func (p *Plan) Lines(input int) Data[string, None] {
-	return read(p, input, p.format, func(t *task, emit func(string, None)) func() int {
+	return read(p, input, p.anyFormat(input), func(t *task, emit func(string, None)) func() int {
 		return func() int {
 			text := t.keptText()
 			return t.eachRecord(func(from, to int) { emit(text[from:to], None{}) })
@@ -114,7 +121,9 @@ func (p *Plan) Lines(input int) Data[string, None] {
 }
 
 // ByteLines is [Plan.Lines] without a copy, so they cannot be kept.
-func (p *Plan) ByteLines(input int) Data[[]byte, None] { return p.byteRecords(input, p.format) }
+func (p *Plan) ByteLines(input int) Data[[]byte, None] {
+	return p.byteRecords(input, p.anyFormat(input))
+}
 
 // Fixed is an input of records that all have one size, with nothing between them.
 func (p *Plan) Fixed(input, size int) Data[[]byte, None] {
@@ -129,7 +138,7 @@ func (p *Plan) byteRecords(input int, format plan.Format) Data[[]byte, None] {
 	return read(p, input, format, func(t *task, emit func([]byte, None)) func() int {
 		return func() int {
 			text := t.batch.Text
-			return t.eachRecord(func(from, to int) { emit(text[from:to], None{}) })
+			return t.eachRecord(func(from, to int) { emit(text[from:to:to], None{}) })
 		}
 	})
 }
@@ -137,8 +146,8 @@ func (p *Plan) byteRecords(input int, format plan.Format) Data[[]byte, None] {
 // Text is [Plan.ByteLines] in batches of any size, with one LF after each line. It is for
 // steps that scan faster than they could be handed lines.
 func (p *Plan) Text(input int) Data[[]byte, None] {
-	return read(p, input, p.format, func(t *task, emit func([]byte, None)) func() int {
-		if p.format.Kind == plan.Lines && !t.Tracing {
+	return read(p, input, p.anyFormat(input), func(t *task, emit func([]byte, None)) func() int {
+		if p.program.Plan.Formats[input].Kind == plan.Lines && !t.Tracing {
 			return func() int {
 				emit(t.batch.Text, None{})
 				return t.batch.Lines

@@ -15,7 +15,7 @@ const tagBytes = 2
 // Cache computes data once, however many steps read it, and spreads it over partitions by its
 // keys. [Join] and [CoGroup] then take it as it lies, which suits a table that a loop joins with.
 func Cache[K, V any](in Data[K, V]) Data[K, V] {
-	in.unpartitioned("Cache, Join and CoGroup each")
+	in.unpartitioned("Cache, Join or CoGroup")
 	c, partitions := pairCodecFor[K, V](), in.plan.hashedPartitions(groupedPerPartition)
 	kept := in.shuffle(partitions, func(t *task) {
 		tagged := binary.BigEndian.AppendUint16(nil, uint16(t.Stage))

@@ -12,7 +12,7 @@ import (
 )
 
 // maxStack makes endless recursion show as that, and not as a want of memory.
-const maxStack = 64 << 20
+const maxStack = 32 << 20
 
 // Main is the body of a job's main function. It does not return.
 func Main(job func(*Plan)) {
@@ -25,7 +25,7 @@ func Main(job func(*Plan)) {
 	case os.Getenv(rehearse.Variable) != "":
 		err = rehearse.Main(os.Getenv(rehearse.Variable), compile)
 	case os.Getenv(protocol.Variable) != "":
-		err = protocol.Serve(protocol.NewConn(engine()), compile)
+		err = protocol.Serve(compile)
 	default:
 		err = errors.New("this is a job for Shoal; run it with 'shoal run', or try it with 'shoal try'")
 	}

@@ -154,7 +154,7 @@ func TestMistakesAreErrors(t *testing.T) {
 		"cannot name a file":              func(p *mr.Plan) { mr.WriteFiles(emitting(p, "../a", "")) },
 		`two things the name "a"`:         func(p *mr.Plan) { p.Lines(0).Named("a").Write(); mr.WriteFiles(emitting(p, "a", "")) },
 		"PartitionBy gave -1":             func(p *mr.Plan) { mr.Distinct(p.Lines(0).PartitionBy(func(string, int) int { return -1 })).Write() },
-		"Sort chooses its own":            func(p *mr.Plan) { mr.Sort(p.Lines(0).PartitionBy(func(string, int) int { return 0 })).Write() },
+		"Sort would ignore":               func(p *mr.Plan) { mr.Sort(p.Lines(0).PartitionBy(func(string, int) int { return 0 })).Write() },
 		"call With on that input": func(p *mr.Plan) {
 			side := mr.Broadcast(pairs(p))
 			mr.Distinct(p.Lines(0).With(side)).Named("given").Write()

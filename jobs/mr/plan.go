@@ -1,16 +1,14 @@
 package mr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
-	"github.com/shoalmr/shoal/jobs/internal/protocol"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
@@ -20,6 +18,9 @@ type Plan struct {
 	runs    []func(*task) // one for each stage
 	format  plan.Format   // of records, where the job does not say
 	formats map[int]plan.Format
+	untyped map[int]bool    // inputs that are read in whatever format
+	asked   map[string]bool // parameters, while it is planned
+	steps   uint64
 
 	sides    sideCache
 	readFile func(name string) ([]byte, error)
@@ -29,48 +30,6 @@ type Plan struct {
 
 // Fail refuses the job or, within a step, fails the task. It does not return.
 func (p *Plan) Fail(err error) { fail(err) }
-
-// Param returns the value given with -p NAME=VALUE, or "".
-func (p *Plan) Param(name string) string { return p.program.Plan.Code.Params[name] }
-
-// Params returns all the job's parameters.
-func (p *Plan) Params() map[string]string { return maps.Clone(p.program.Plan.Code.Params) }
-
-// Param returns the value given with -p NAME=VALUE as a number, boolean, time or
-// string. If there is none, it returns fallback.
-func Param[T any](p *Plan, name string, fallback T) (value T) {
-	text, given := p.program.Plan.Code.Params[name]
-	if !given {
-		return fallback
-	}
-	if err := parserOf(reflect.TypeFor[T]())(reflect.ValueOf(&value).Elem(), text); err != nil {
-		fail(fmt.Errorf("the parameter %s: %w", name, err))
-	}
-	return value
-}
-
-// SideFile returns the content of a file that was given with --file, by its last name.
-func (p *Plan) SideFile(name string) string { return p.sideFile("", name) }
-
-func (p *Plan) sideFile(form, name string) string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if content, read := p.files[form+name]; read {
-		return content
-	}
-	if given := p.program.Plan.Code.Files; given[name] == "" && len(given) == 0 {
-		fail(fmt.Errorf("the job reads the side file %s; give it with --file", name))
-	} else if given[name] == "" {
-		fail(fmt.Errorf("the job reads the side file %s, but --file gave only %s", name, strings.Join(slices.Sorted(maps.Keys(given)), ", ")))
-	}
-	content, err := p.readFile(form + name)
-	abandon(err)
-	p.files[form+name] = string(content)
-	return p.files[form+name]
-}
-
-// SideText is [Plan.SideFile] for text: it has no byte-order mark, and its lines end with LF.
-func (p *Plan) SideText(name string) string { return p.sideFile(protocol.TextPrefix, name) }
 
 // Use is something beside its records that a deterministic job depends on.
 type Use = plan.Use
@@ -123,7 +82,7 @@ type Program = kernel.Program
 // Inputs that the shape lacks are empty. Job authors need not use it.
 func Compile(job func(*Plan), code plan.Code, shape plan.Shape, readFile func(name string) ([]byte, error)) (_ *Program, err error) {
 	defer rescue(&err, code.Module)
-	p := &Plan{formats: map[int]plan.Format{}, readFile: readFile, files: map[string]string{}, sides: sideCache{tables: map[int]anyTable{}}}
+	p := &Plan{formats: map[int]plan.Format{}, untyped: map[int]bool{}, asked: map[string]bool{}, readFile: readFile, files: map[string]string{}, sides: sideCache{tables: map[int]anyTable{}}}
 	p.program.Plan = plan.Plan{Version: plan.Version, Code: code, Shape: plan.Shape{Inputs: slices.Clone(shape.Inputs), Reducers: shape.Reducers}}
 	p.program.Run, p.program.Close = p.run, func() {}
 	if p.format, err = plan.ParseFormat(code.Format); err != nil {
@@ -138,14 +97,21 @@ func Compile(job func(*Plan), code plan.Code, shape plan.Shape, readFile func(na
 
 func (p *Plan) finish() error {
 	graph := &p.program.Plan
+	claimed := false // --format is meant for the inputs that are of its kind anyway
+	for i, format := range p.formats {
+		claimed = claimed || !p.untyped[i] && format.Kind == p.format.Kind
+	}
 	for i := range len(p.formats) {
 		format, read := p.formats[i]
+		if claimed && p.untyped[i] {
+			format = plan.Format{}
+		}
 		if !read {
 			return fmt.Errorf("the job does not read input %d; number its inputs from 0, without gaps", i)
 		}
 		graph.Formats = append(graph.Formats, format)
 	}
-	if err := graph.Validate(); err != nil {
+	if err := cmp.Or(graph.Validate(), p.checkParams()); err != nil {
 		return err
 	}
 	if graph.Code.Format != "" && !slices.Contains(graph.Formats, p.format) {

@@ -74,10 +74,10 @@ func (in Data[K, V]) partitioner(t *task, keys codec[K], partitions int) func(ke
 	}
 }
 
-// unpartitioned refuses data for a step that places its keys itself.
+// unpartitioned refuses data for a step that changes its keys, or places them itself.
 func (in Data[K, V]) unpartitioned(step string) {
 	if in.partition != nil {
-		fail(fmt.Errorf("%s chooses its own partitions; PartitionBy goes before Reduce, ReduceSorted, Fold or Distinct", step))
+		fail(fmt.Errorf("%s would ignore PartitionBy, which goes just before Reduce, ReduceSorted, Fold or Distinct", step))
 	}
 }
 

@@ -2,6 +2,7 @@ package mr
 
 import (
 	"encoding/binary"
+	"reflect"
 	"slices"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -55,7 +56,9 @@ func Sort[K, V any](in Data[K, V]) Data[K, V] {
 			t.Shuffle.Add(partition, key, value)
 		})
 	})
-	return then(sorted, "sort", func(t *task, out *Out[K, V]) { c.decoded(t, 0, out.emit) })
+	result := then(sorted, "sort", func(t *task, out *Out[K, V]) { c.decoded(t, 0, out.emit) })
+	result.lines = isText[K]() && reflect.TypeFor[V]() == reflect.TypeFor[None]()
+	return result
 }
 
 // share returns which of n even shares a place in the input falls in. A later

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"strings"
 
@@ -24,11 +25,13 @@ type task struct {
 	key   func() kernel.Key
 	keys  int64 // how many it has had
 
+	counted int64 // the offset up to which the batch's lines have been counted
+	lines   int
+
 	sampling bool // only the start of the split is wanted
 	textRead int
 
 	strings slab
-	stream  stream
 	locals  []interface{ isLocal() }
 }
 
@@ -58,6 +61,8 @@ func (t *task) explain(err *error) {
 type Task struct {
 	running *task
 	quiet   bool // the step counts in another stage
+	step    uint64
+	stream  stream
 }
 
 // InTask is a [Task], or any [Out].
@@ -105,30 +110,28 @@ func (t *task) may(use Use) bool {
 	return !graph.Deterministic || graph.Uses&use != 0
 }
 
-// stream is the random numbers of one record.
+// stream is one step's random numbers for one record.
 type stream struct {
 	*rand.Rand
 	source rand.PCG
 	record [3]int64
-
-	counted int64 // the offset up to which the batch's lines have been counted
-	lines   int
 }
 
 // place returns where in its file the current record starts.
 func (t *task) place() int64 {
-	s, at := &t.stream, int64(max(t.at, 0))
+	at := int64(max(t.at, 0))
 	if t.batch.Source.Stretches == nil {
 		return t.batch.Offset + at
 	}
-	s.lines, s.counted = s.lines+bytes.Count(t.batch.Text[s.counted:at], []byte("\n")), at
-	return t.batch.Offset + at + int64(t.batch.Source.Dropped(t.batch.Line+s.lines))
+	t.lines, t.counted = t.lines+bytes.Count(t.batch.Text[t.counted:at], []byte("\n")), at
+	return t.batch.Offset + at + int64(t.batch.Source.Dropped(t.batch.Line+t.lines))
 }
 
-// Rand returns the current record's or key's own random numbers. They follow from --seed
-// and from the record's place in the input, or from the key, whichever task has it.
+// Rand returns the current record's or key's own random numbers. They follow from --seed, the
+// step, and the record's place in the input or the key, whichever task has it. Past a [Sort] or
+// a [Combine], and in [Plan.Text], they also depend on how the input is divided.
 func (t *Task) Rand() *rand.Rand {
-	r, s := t.running, &t.running.stream
+	r, s := t.running, &t.stream
 	if !r.may(UsesRandom) {
 		fail(errors.New("a job that uses random numbers must say so: p.Deterministic(mr.UsesRandom)"))
 	}
@@ -143,11 +146,11 @@ func (t *Task) Rand() *rand.Rand {
 	major, minor := uint64(record[0]), uint64(record[1])
 	if r.key != nil {
 		key := r.key()
-		if major, minor = ^uint64(graph.Stages[r.Stage].From[0]), kernel.Hash(key.Bytes); !key.Alone {
+		if major, minor = math.MaxUint64, kernel.Hash(key.Bytes); !key.Alone {
 			minor += scramble(uint64(r.Index)<<40 + uint64(r.keys))
 		}
 	}
-	major = scramble(scramble(graph.Code.Seed) + major)
+	major = scramble(scramble(scramble(graph.Code.Seed)+t.step) + major)
 	minor = scramble(major + minor)
 	if s.source.Seed(scramble(major^minor), minor); s.Rand == nil {
 		s.Rand = rand.New(&s.source)

@@ -44,6 +44,7 @@ func (in Data[K, V]) WriteJSON(columns ...string) { in.WriteAs("jsonl", columns.
 // WriteAs is [Data.Write] in any format that --output-format takes, such as "csv:semicolon".
 // "fixed:N" puts nothing between or after the fields, which must make up N bytes.
 func (in Data[K, V]) WriteAs(format string, columns ...string) {
+	in.unpartitioned("Write")
 	graph := &in.plan.program.Plan
 	if graph.Code.Output != "" {
 		format = graph.Code.Output
@@ -59,18 +60,29 @@ func (in Data[K, V]) WriteAs(format string, columns ...string) {
 	if in.stage.Reads == plan.Splits && graph.Shape.Reducers != 0 {
 		in.flow, lines = gather(in.flow, lines)
 	}
-	in.stage.Writes, in.stage.Folder = plan.Files, in.folder
+	in.stage.Writes, in.stage.Folder, in.stage.Verbatim = plan.Files, in.folder, in.lines && parsed.Kind == plan.Lines
+	if in.stage.Verbatim {
+		in.stage.Sum = in.sum
+	}
 	in.plan.add(in.flow, func(t *task) {
-		buffer := writeBuffers.Get().(*[writeBytes + 1<<12]byte)
-		defer writeBuffers.Put(buffer)
-		out := &lineWriter{text: buffer[:0], limit: writeBytes, flush: func(text []byte, _ bool) {
-			_, err := t.Output.Write(text)
-			abandon(err)
-		}}
-		lines(t, out)
-		out.pass(false)
-		(&Task{running: t}).Count(outputCounter, out.lines)
+		if in.stage.Verbatim && !t.Tracing {
+			t.writePart(verbatimLines(in.sum))
+		} else {
+			t.writePart(lines)
+		}
 	})
+}
+
+func (t *task) writePart(lines func(*task, *lineWriter)) {
+	buffer := writeBuffers.Get().(*[writeBytes + 1<<12]byte)
+	defer writeBuffers.Put(buffer)
+	out := &lineWriter{text: buffer[:0], limit: writeBytes, flush: func(text []byte, _ bool) {
+		_, err := t.Output.Write(text)
+		abandon(err)
+	}}
+	lines(t, out)
+	out.pass(false)
+	(&Task{running: t}).Count(outputCounter, out.lines)
 }
 
 // named returns a pair's columns under the names that the job has given.
@@ -80,6 +92,8 @@ func named[K, V any](format plan.Format, names []string) []column {
 	switch {
 	case len(names) == 0 && len(columns) == 1 && format.Kind == plan.JSONL && (key.Kind() != reflect.Struct || printsItself(key)):
 		columns[0].name = ""
+	case len(names) > 0 && key == reflect.TypeFor[Row]():
+		fail(errors.New("a Row is written under its own file's header; to name its columns, emit a struct"))
 	case len(names) > 0 && len(names) != len(columns):
 		fail(fmt.Errorf("the output has %d columns, and %d names are given for them", len(columns), len(names)))
 	}
@@ -191,6 +205,7 @@ func WriteFiles[V ~string | ~[]byte](in Data[string, V]) {
 	if format := in.plan.program.Plan.Code.Output; format != "" && format != "file" && format != "files" {
 		fail(fmt.Errorf("the job writes files that it names, and cannot take --output-format %s", format))
 	}
+	in.unpartitioned("WriteFiles")
 	in.stage.Writes, in.stage.Folder, in.stage.Naming = plan.Files, in.folder, true
 	in.plan.add(in.flow, func(t *task) {
 		counters := Task{running: t}

@@ -66,10 +66,37 @@ func CheckName(name string) error {
 	switch {
 	case len(name) > longestName || slices.ContainsFunc(elements, func(e string) bool { return len(e) > longestElement }):
 		return fmt.Errorf("the file name %.40q… is too long", name)
-	case !fs.ValidPath(name) || name == "." || !filepath.IsLocal(name) || strings.ContainsAny(name, "\\\x00") || strings.EqualFold(elements[0], SuccessName):
+	case !fs.ValidPath(name) || name == "." || strings.ContainsAny(name, "\\\x00") || strings.EqualFold(elements[0], SuccessName):
 		return fmt.Errorf("%q cannot name a file in the output; use a relative path in UTF-8, such as a/b.png", name)
 	}
 	return nil
+}
+
+// Names is the paths of an output's files, and false for each of their folders.
+type Names map[string]bool
+
+// Take adds a file, unless its name is taken or needs a file to be a folder.
+func (n Names) Take(name string) error {
+	if _, taken := n[name]; taken {
+		return ErrTwice(name)
+	}
+	n[name] = true
+	for folder := path.Dir(name); folder != "."; folder = path.Dir(folder) {
+		if n[folder] {
+			return ErrTwice(folder)
+		}
+		n[folder] = false
+	}
+	return nil
+}
+
+// LocalPath returns where a file of an output goes within a folder on this machine.
+func LocalPath(dir, name string) (string, error) {
+	local, err := filepath.Localize(name)
+	if err != nil {
+		return "", fmt.Errorf("%q cannot name a file on this system", name)
+	}
+	return filepath.Join(dir, local), nil
 }
 
 // ErrTwice refuses a second file of one name in an output.

@@ -60,6 +60,16 @@ const (
 	Files                   // one part of the job's output each
 )
 
+// Sum is a way to add up the values of equal keys that the engine knows.
+type Sum uint8
+
+// The sums.
+const (
+	NoSum Sum = iota
+	IntSum
+	FloatSum
+)
+
 // Stage is a set of tasks that run the same code.
 type Stage struct {
 	Name  string
@@ -76,6 +86,11 @@ type Stage struct {
 	Folder     string // within the output, for the files
 	// Naming is set if a task writes files that it names, in place of one part.
 	Naming bool
+	// Verbatim is set if a part is just its partition's keys, a line each, which takes none of the job's code.
+	Verbatim bool
+	// Sum is set if each of those has the sum of its values after it or, in a stage that
+	// writes a shuffle, if its combiner is that sum.
+	Sum Sum
 
 	// Positional is set if a task's result depends on where in the input its split
 	// is, or on the input's shape.
@@ -151,6 +166,7 @@ func (p Plan) Validate() error {
 	case len(p.Formats) == 0 || slices.ContainsFunc(p.Formats, func(f Format) bool { return !f.Valid() }):
 		return errors.New("the job reads no input in a known format")
 	}
+	const longestName = 32
 	folders := map[string]bool{}
 	for i, s := range p.Stages {
 		switch {
@@ -158,6 +174,8 @@ func (p Plan) Validate() error {
 			return errors.New("the job writes twice to one place; give each output its own name with Named")
 		case s.Folder != "" && (CheckName(s.Folder) != nil || strings.Contains(s.Folder, "/")):
 			return fmt.Errorf("%q cannot be the name of an output", s.Folder)
+		case len(s.Name) > longestName:
+			return fmt.Errorf("stage %d has too long a name", i)
 		case s.Writes != Files && (s.Writes != Shuffle || s.Partitions < 1 || s.Partitions > MaxPartitions):
 			return fmt.Errorf("the number of reducers must be from 1 to %d", MaxPartitions)
 		case !p.fed(i):
@@ -180,8 +198,8 @@ func (p Plan) fed(index int) bool {
 	case !shuffle(s.Broadcasts, 1) || !shuffle(s.From, s.Tasks) || (len(s.From) > 0) != (s.Reads == Partition):
 		return false
 	case s.Reads == Partition:
-		return true
-	case s.Input < 0 || s.Input >= min(len(p.Shape.Inputs), len(p.Formats)) || s.Tasks < 0:
+		return !s.Verbatim || s.Writes == Files && !s.Naming
+	case s.Input < 0 || s.Input >= min(len(p.Shape.Inputs), len(p.Formats)) || s.Tasks < 0 || s.Verbatim:
 		return false
 	}
 	splits := p.Shape.Inputs[s.Input].Splits

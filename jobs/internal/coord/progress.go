@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +14,20 @@ import (
 
 // maxCounters keeps a job's status small.
 const maxCounters = 200
+
+// maxNamedBytes keeps all that a worker has of a job within the one message that tells the next coordinator.
+const maxNamedBytes = 36 << 20
+
+// namedBytes is about what a result's files add to a message.
+func namedBytes(r *lineage.Result) (size int) {
+	const file, block = 96, 40
+	for _, named := range r.Named {
+		if size += file + len(named.Name); named.File != nil {
+			size += block * max(len(named.File.Manifest.Blocks)-1, 0)
+		}
+	}
+	return size
+}
 
 // Work is the tasks that one worker has run to their end. Maps count one per block.
 type Work struct {
@@ -33,6 +48,7 @@ type Progress struct {
 type totals struct {
 	work     map[peer.ID]*Work
 	rerun    int
+	named    int // see namedBytes
 	furthest int // the most tasks that have had a result at once
 }
 
@@ -83,6 +99,9 @@ func (c *Coordinator) count(t *task, sign int) {
 	s.tally.Counters.Add(r.Sum.Counters, int64(sign))
 	if s.tally.Foreign += sign * r.Sum.Foreign; len(s.tally.Counters) > maxCounters {
 		c.fail(fmt.Errorf("a stage may have %d counters, and this job has more; count by key in its output instead", maxCounters))
+	}
+	if c.totals.named += sign * namedBytes(r); c.totals.named > maxNamedBytes {
+		c.fail(errors.New("the job writes more files than it may, which is about 300,000; write fewer, or run it on parts of its input"))
 	}
 	if r.Cached {
 		s.blocks.cached += blocks

@@ -208,7 +208,7 @@ func TestEachFileHasItsOwnHeaderAndMark(t *testing.T) {
 
 func TestAnyTextIsTheSameAtEveryCut(t *testing.T) {
 	random, pieces := rand.New(rand.NewPCG(1, 1)), []string{"a", ",", ",", `"`, `"`, "\n", "\r", "\r\n"}
-	for range 10 {
+	for range 15 {
 		var text string
 		for range 14 {
 			text += pieces[random.IntN(len(pieces))]
@@ -216,7 +216,14 @@ func TestAnyTextIsTheSameAtEveryCut(t *testing.T) {
 		if alike(t, "lines", text); (&rows.Scanner{Delimiter: ','}).Quoted([]byte(text)) {
 			text += `"`
 		}
-		alike(t, "csv:noheader", text)
+		merged := false // such a row is refused
+		for at, size := 0, 0; at < len(text); at += size {
+			_, size = rows.AppendFields(nil, text[at:], ',')
+			merged = merged || rows.Merged(text[at:at+size], ',')
+		}
+		if !merged {
+			alike(t, "csv:noheader", text)
+		}
 	}
 }
 

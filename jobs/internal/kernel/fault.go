@@ -32,6 +32,34 @@ type Fault struct {
 	Key    *Key
 }
 
+// Brief returns the key with no more bytes than it takes to show it and find it.
+func (k Key) Brief() *Key {
+	const longest = 4 << 10
+	if len(k.Bytes) > longest {
+		k.Bytes, k.Whole = k.Bytes[:longest], false
+	}
+	k.Text = Brief(k.Text)
+	return &k
+}
+
+// Brief returns the fault as it goes into an error.
+func (f *Fault) Brief() *Fault {
+	brief := Fault{Message: Brief(f.Message), Where: Brief(f.Where), At: f.At}
+	if f.Key != nil {
+		brief.Key = f.Key.Brief()
+	}
+	return &brief
+}
+
+// Brief bounds what a job's code can put in an error.
+func Brief(text string) string {
+	const longest = 600
+	if len(text) > longest {
+		return text[:longest] + "…"
+	}
+	return text
+}
+
 // Placed reports whether the fault names its record or key.
 func (f *Fault) Placed() bool { return f.Record != nil || f.Key != nil }
 

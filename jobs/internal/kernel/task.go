@@ -59,6 +59,8 @@ type Order struct {
 
 	// Careful makes the code take one record at a time, and say which key it is at.
 	Careful bool
+	// SendAddends leaves the stage's Sum to the engine.
+	SendAddends bool
 	// Uncombined leaves out the combiners, and Tracing fills in Steps, to try a job out.
 	Uncombined, Tracing bool
 }
@@ -67,6 +69,7 @@ type Order struct {
 type Report struct {
 	Counters map[string]int64
 	Steps    []*Step
+	Combined bool // it has a combiner
 }
 
 // Step is what one step of a task gave.

@@ -1,12 +1,11 @@
 // Package protocol is how the engine talks to a job's process, in whichever runtime.
 //
-// The two take turns on a pair of pipes. The engine sends Compile once, and then Run for
+// The two take turns on a Link. The engine answers Hello with Compile, and then sends Run for
 // one task after another. The job answers each with Done or Failed. Meanwhile it sends its
-// output, and asks for whatever it needs; so the engine is never the one to block on a write.
+// output, and asks for whatever it needs.
 package protocol
 
 import (
-	"bufio"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -62,6 +61,9 @@ const FrameBytes = 256 << 10
 // maxFrame allows for one more record of the largest size.
 const maxFrame = 2*plan.MaxRecord + 2*FrameBytes
 
+// maxMessage bounds all frames but those of records, since decoding JSON can take a hundred times its size.
+const maxMessage = 1 << 20
+
 // ErrFrameSize shows that what was sent is no frame.
 var ErrFrameSize = errors.New("a frame is over the limit")
 
@@ -75,23 +77,20 @@ type Job struct {
 // BatchHeader is a batch's Offset, Line and Lines, each in 64 little-endian bits.
 type BatchHeader [3]int64
 
-// Conn is one end. A failed write shows at the next Flush or Receive.
+// Conn is one end. A failed write shows at the next Receive.
 type Conn struct {
-	in      *bufio.Reader
-	out     *bufio.Writer
+	link    Link
 	header  [5]byte
 	payload []byte
 }
 
-// NewConn returns the end that reads and writes the given pipes.
-func NewConn(in io.Reader, out io.Writer) *Conn {
-	return &Conn{in: bufio.NewReaderSize(in, 512), out: bufio.NewWriterSize(out, 4<<10)}
-}
+// NewConn returns the end that is at a link.
+func NewConn(link Link) *Conn { return &Conn{link: link} }
 
 // Send queues a frame.
 func (c *Conn) Send(kind Kind, payload []byte) {
-	_, _ = c.out.Write(binary.LittleEndian.AppendUint32(append(c.out.AvailableBuffer(), byte(kind)), uint32(len(payload))))
-	_, _ = c.out.Write(payload)
+	_, _ = c.link.Write(binary.LittleEndian.AppendUint32(append(c.header[:0], byte(kind)), uint32(len(payload))))
+	_, _ = c.link.Write(payload)
 }
 
 // SendJSON is Send for a message.
@@ -100,27 +99,28 @@ func SendJSON[T any](c *Conn, kind Kind, message T) {
 	c.Send(kind, payload)
 }
 
-// Flush sends what is queued.
-func (c *Conn) Flush() error { return c.out.Flush() }
-
 // Receive sends what is queued, and returns the next frame, which is valid until the next call.
 func (c *Conn) Receive() (Kind, []byte, error) {
-	if err := c.Flush(); err != nil {
-		return 0, nil, err
-	}
-	if _, err := io.ReadFull(c.in, c.header[:]); err != nil {
+	if _, err := io.ReadFull(c.link, c.header[:]); err != nil {
 		return 0, nil, err
 	}
 	size := binary.LittleEndian.Uint32(c.header[1:])
-	if size > maxFrame {
+	kind := Kind(c.header[0])
+	bulk := kind == Data || kind == Pairs || kind == Bytes
+	if size > maxFrame || size > maxMessage && !bulk {
 		return 0, nil, ErrFrameSize
+	}
+	if window, ok := c.link.(*Window); ok && bulk && kind != Data { // these are only ever copied
+		if data := window.peek(int(size)); data != nil {
+			return kind, data, nil
+		}
 	}
 	if cap(c.payload) > 16*FrameBytes && size < FrameBytes {
 		c.payload = nil // grown for a huge record
 	}
 	c.payload = slices.Grow(c.payload[:0], int(size))[:size]
-	_, err := io.ReadFull(c.in, c.payload)
-	return Kind(c.header[0]), c.payload, err
+	_, err := io.ReadFull(c.link, c.payload)
+	return kind, c.payload, err
 }
 
 // SendBatch answers More.

@@ -29,7 +29,12 @@ type server struct {
 }
 
 // Serve answers the engine until it hangs up.
-func Serve(conn *Conn, compile Compiler) error {
+func Serve(compile Compiler) error {
+	link, err := Engine()
+	if err != nil {
+		return err
+	}
+	conn := NewConn(link)
 	s := &server{conn: conn}
 	for conn.Send(Hello, nil); ; {
 		kind, payload, err := conn.Receive()
@@ -44,9 +49,9 @@ func Serve(conn *Conn, compile Compiler) error {
 			err = s.run(payload)
 		}
 		if fault, ok := errors.AsType[*kernel.Fault](err); ok {
-			SendJSON(conn, Failed, fault)
+			SendJSON(conn, Failed, fault.Brief())
 		} else if err != nil {
-			SendJSON(conn, Failed, kernel.Fault{Message: err.Error()})
+			SendJSON(conn, Failed, (&kernel.Fault{Message: err.Error()}).Brief())
 		}
 		fmt.Fprint(os.Stderr, "\n"+Mark+"\n")
 	}
@@ -59,7 +64,9 @@ func (s *server) compile(payload []byte, compile Compiler) (err error) {
 	}
 	s.program, err = compile(job.Code, job.Shape, func(name string) ([]byte, error) { return s.fetch(SideFile, name) })
 	if err == nil {
-		SendJSON(s.conn, Done, s.program)
+		described := *s.program
+		described.Plan.Code = plan.Code{} // the engine knows it
+		SendJSON(s.conn, Done, described)
 	}
 	return err
 }
@@ -84,8 +91,8 @@ func (s *server) run(payload []byte) error {
 	}
 	t.Log = func(line string) { fmt.Fprintln(os.Stderr, line) }
 	t.Watch.OnKey = func(key kernel.Key) {
-		SendJSON(s.conn, Key, key)
-		_ = s.conn.Flush() // the next Receive fails too
+		SendJSON(s.conn, Key, key.Brief())
+		_ = s.conn.link.Flush() // the next Receive fails too
 	}
 	s.pairs = s.pairs[:0]
 	err := s.program.Run(t)

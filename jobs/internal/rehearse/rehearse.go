@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
@@ -57,6 +56,7 @@ type Result struct {
 	Files    []*File
 	Counters map[string]int64
 	Stages   []Stage
+	Combined bool // some task has a combiner
 
 	headed bool
 }
@@ -94,6 +94,8 @@ type rehearsal struct {
 	Result
 	program  *kernel.Program
 	shuffled [][]partition // by stage
+	size     int           // of all that has been written
+	names    plan.Names
 }
 
 // partition is encoded records.
@@ -101,7 +103,7 @@ type partition = []byte
 
 // Run runs a case on the program that was compiled for it.
 func Run(ctx context.Context, program *kernel.Program, c *Case, options Options) (Result, error) {
-	r := &rehearsal{Options: options, Result: Result{Counters: map[string]int64{}, headed: program.Plan.Headed && program.Plan.Printable()}, program: program}
+	r := &rehearsal{Options: options, Result: Result{Counters: map[string]int64{}, headed: program.Plan.Headed && program.Plan.Printable()}, program: program, names: plan.Names{}}
 	for _, stage := range program.Plan.Stages {
 		r.shuffled = append(r.shuffled, make([]partition, stage.Partitions))
 	}
@@ -163,6 +165,9 @@ func (r *rehearsal) run(ctx context.Context, given Task, split kernel.Batches) e
 		return err
 	}
 	if stage.Writes == plan.Files && !stage.Naming {
+		if err := r.names.Take(stage.PartName(given.Index)); err != nil {
+			return err
+		}
 		r.Files = append(r.Files, &File{Name: stage.PartName(given.Index), Part: true})
 	}
 	if r.Timeout > 0 {
@@ -171,6 +176,7 @@ func (r *rehearsal) run(ctx context.Context, given Task, split kernel.Batches) e
 	start := time.Now()
 	err = t.Watch.Blame(r.program.Run(t))
 	r.Stages[given.Stage].add(time.Since(start), t.Steps)
+	r.Combined = r.Combined || t.Combined
 	for name, n := range t.Counters {
 		r.Counters[name] += n
 	}
@@ -194,18 +200,26 @@ type output struct {
 	partitions []partition
 }
 
+// maxSize bounds all that a rehearsal keeps. Each write counts as writeCost more.
+const maxSize, writeCost = 256 << 20, 16
+
 func (o *output) Add(partition int, key, value []byte) {
-	o.partitions[partition] = kernel.AppendRecord(o.partitions[partition], key, value)
+	if o.size += len(key) + len(value) + writeCost; o.size <= maxSize {
+		o.partitions[partition] = kernel.AppendRecord(o.partitions[partition], key, value)
+	}
 }
 
-func (*output) Err() error { return nil }
+func (o *output) Err() error {
+	if o.size > maxSize {
+		return &kernel.Fault{Message: fmt.Sprintf("the job has given over %d MiB, which is too much for a trial; look for an endless loop, or take fewer records", maxSize>>20)}
+	}
+	return nil
+}
 
 func (o *output) Create(name string) error {
-	name = path.Join(o.stage.Folder, name)
-	for _, f := range o.Files {
-		if outer, inner := min(f.Name, name), max(f.Name, name); strings.HasPrefix(inner, outer) && (inner == outer || inner[len(outer)] == '/') {
-			return plan.ErrTwice(outer)
-		}
+	name, o.size = path.Join(o.stage.Folder, name), o.size+len(name)+writeCost
+	if err := cmp.Or(o.Err(), o.names.Take(name)); err != nil {
+		return err
 	}
 	o.Files = append(o.Files, &File{Name: name})
 	return nil
@@ -214,6 +228,9 @@ func (o *output) Create(name string) error {
 func (o *output) Write(p []byte) (int, error) {
 	if len(o.Files) == 0 {
 		return 0, fmt.Errorf("the job wrote %d bytes to no file", len(p))
+	}
+	if o.size += len(p); o.Err() != nil {
+		return 0, o.Err()
 	}
 	last := o.Files[len(o.Files)-1]
 	last.Data = append(last.Data, p...)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
+	"github.com/shoalmr/shoal/jobs/internal/protocol"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
@@ -31,8 +32,8 @@ var platform = sync.OnceValue(func() plan.Target {
 	return ""
 })
 
-// firstOwnFile follows the standard files and the engine's pipes.
-const firstOwnFile = 5
+// maxDescriptors bounds the kernel's memory that a job can take, which no other limit counts.
+const maxDescriptors = 16
 
 // reserved is the address space that Go's runtime takes without using it.
 const reserved = 4 << 30
@@ -53,7 +54,7 @@ func becomeNative(path string, memory int64) error {
 	variables, _ := syscall.SlicePtrFromStrings(environment(memory))
 	var noCapabilities [2]unix.CapUserData
 	if err := errors.Join(
-		unix.CloseRange(firstOwnFile, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
+		unix.CloseRange(protocol.WindowFile+1, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC),
 		os.Chdir("/"),
 		unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
 		unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &noCapabilities[0]),
@@ -67,7 +68,8 @@ func becomeNative(path string, memory int64) error {
 	debug.SetGCPercent(-1)
 	runtime.GOMAXPROCS(1)
 	runtime.Gosched()
-	err = cmp.Or(lower(unix.RLIMIT_CORE, 0), lower(unix.RLIMIT_DATA, uint64(memory)), lower(unix.RLIMIT_AS, uint64(2*memory+reserved)))
+	err = cmp.Or(lower(unix.RLIMIT_CORE, 0), lower(unix.RLIMIT_NOFILE, maxDescriptors),
+		lower(unix.RLIMIT_DATA, uint64(memory)), lower(unix.RLIMIT_AS, uint64(2*memory+reserved)))
 	for i := 0; i < len(filters) && err == nil; i++ {
 		if _, _, errno := unix.RawSyscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&filters[i]))); errno != 0 {
 			err = errno
@@ -119,10 +121,10 @@ var allowed = []string{
 // filters returns the seccomp programs in the order of loading. The strictest of all counts.
 func filters() (programs []unix.SockFprog, _ error) {
 	// Each exception is a program of its own, so that no two calls' conditions can mix.
-	refuse := func(call string, argument uint32, operation seccomp.Operation, value uint64) seccomp.Policy {
+	refuse := func(call string, argument uint32, operation seccomp.Operation, value uint64, and ...seccomp.Condition) seccomp.Policy {
 		return seccomp.Policy{DefaultAction: seccomp.ActionAllow, Syscalls: []seccomp.SyscallGroup{{
 			Action:             seccomp.ActionErrno,
-			NamesWithCondtions: []seccomp.NameWithConditions{{Name: call, Conditions: []seccomp.Condition{{Argument: argument, Operation: operation, Value: value}}}},
+			NamesWithCondtions: []seccomp.NameWithConditions{{Name: call, Conditions: append(and, seccomp.Condition{Argument: argument, Operation: operation, Value: value})}},
 		}}}
 	}
 	names := allowed
@@ -135,7 +137,8 @@ func filters() (programs []unix.SockFprog, _ error) {
 		refuse("tgkill", 0, seccomp.NotEqual, uint64(os.Getpid())),
 		refuse("fcntl", 1, seccomp.GreaterThan, unix.F_GETFL), // the later ones can arrange signals
 		refuse("fcntl", 1, seccomp.Equal, unix.F_DUPFD),
-		refuse("mmap", 3, seccomp.BitsSet, ^uint64(unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_FIXED|unix.MAP_NORESERVE)), // others escape the limit
+		refuse("mmap", 3, seccomp.BitsSet, ^uint64(unix.MAP_PRIVATE|unix.MAP_ANON|unix.MAP_FIXED|unix.MAP_NORESERVE), // others escape the limit
+			seccomp.Condition{Argument: 3, Operation: seccomp.NotEqual, Value: unix.MAP_SHARED}), // but for the window, as no other file can be mapped
 		refuse("madvise", 2, seccomp.GreaterThan, unix.MADV_COLLAPSE),
 		{DefaultAction: seccomp.ActionErrno, Syscalls: []seccomp.SyscallGroup{{Action: seccomp.ActionAllow, Names: names}}},
 	} {

@@ -58,27 +58,31 @@ func serveScript(memory int64) error {
 	}
 	script := star.New()
 	go mind(script, memory)
+	go endWithParent()
 	served := make(chan error)
 	go func() { // off the main thread, which initialization keeps to itself
-		served <- protocol.Serve(protocol.NewConn(os.Stdin, os.Stdout), script.Compile)
+		served <- protocol.Serve(script.Compile)
 	}()
 	return <-served
 }
 
-// mind interrupts a script that hangs or takes too much memory, so that it can say where.
+// mind interrupts a script that hangs or keeps too much memory, so that it can say where. One
+// that goes on taking it, within a built-in function, is ended.
 func mind(script *star.Script, memory int64) {
-	quit, parent := make(chan os.Signal, 1), os.Getppid()
+	quit := make(chan os.Signal, 1)
 	signal.Notify(quit, syscall.SIGQUIT)
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for check := time.Tick(20 * time.Millisecond); os.Getppid() == parent; {
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/objects:bytes"}}
+	for check := time.Tick(20 * time.Millisecond); ; {
 		select {
 		case <-quit:
 			script.Interrupt("it hangs")
 		case <-check:
-			if metrics.Read(live); live[0].Value.Uint64() > uint64(memory) {
+			if metrics.Read(samples); samples[1].Value.Uint64() > 2*uint64(memory) {
+				fmt.Fprintln(os.Stderr, "fatal error: out of memory")
+				os.Exit(crashStatus)
+			} else if samples[0].Value.Uint64() > uint64(memory) {
 				script.Interrupt(outOfMemory(memory))
 			}
 		}
 	}
-	os.Exit(1)
 }

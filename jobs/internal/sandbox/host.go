@@ -12,14 +12,19 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/mr"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // leastMemory is the least that a process may use, however little its worker has.
 const leastMemory = 256 << 20
+
+// idleTime is how long a process waits for its job's next task.
+const idleTime = 10 * time.Second
 
 // Locate returns the path of a build or a side file on this machine.
 type Locate func(context.Context, plan.Hash) (string, error)
@@ -69,7 +74,20 @@ func (h *Host) Load(graph plan.Plan, locate Locate) *kernel.Program {
 	return &kernel.Program{Plan: graph, Run: p.run, Close: p.close}
 }
 
-func (p *program) run(t *kernel.Task) (err error) {
+// run keeps from the job's process what the engine does faster.
+func (p *program) run(t *kernel.Task) error {
+	target, _ := p.target() // starting a process says what is wrong
+	switch stage := p.stages[t.Stage]; {
+	case t.Tracing || t.Uncombined:
+	case stage.Verbatim:
+		return mr.WriteVerbatim(t, stage.Sum)
+	case stage.Sum != plan.NoSum && stage.Writes == plan.Shuffle && target == plan.Wasm:
+		return mr.CombineFor(t, stage, p.runCode)
+	}
+	return p.runCode(t)
+}
+
+func (p *program) runCode(t *kernel.Task) (err error) {
 	running := p.wake()
 	if running == nil {
 		if running, err = p.start(t.Context, nil, &t.Watch); err != nil {
@@ -83,7 +101,7 @@ func (p *program) run(t *kernel.Task) (err error) {
 	if err = running.run(t); err == nil {
 		p.rest(running)
 	} else if fault, ok := errors.AsType[*kernel.Fault](err); ok && fault.Where == "" && t.Stage < len(running.compiled.Places) {
-		fault.Where = running.compiled.Places[t.Stage]
+		fault.Where = kernel.Brief(running.compiled.Places[t.Stage])
 	}
 	return err
 }
@@ -95,6 +113,7 @@ func (p *program) wake() *process {
 	for i, idle := range slices.Backward(h.idle) {
 		if idle.program == p {
 			h.idle = slices.Delete(h.idle, i, i+1)
+			idle.retire.Stop()
 			return idle
 		}
 	}
@@ -105,7 +124,9 @@ func (p *program) wake() *process {
 func (p *program) rest(idle *process) {
 	h := p.host
 	h.mu.Lock()
-	h.idle = append(h.idle, idle)
+	h.idle, idle.rests = append(h.idle, idle), idle.rests+1
+	rests := idle.rests
+	idle.retire = time.AfterFunc(idleTime, func() { h.retire(idle, rests) })
 	surplus := h.idle[0]
 	if p.closed {
 		surplus = idle
@@ -116,6 +137,20 @@ func (p *program) rest(idle *process) {
 	h.mu.Unlock()
 	if surplus != nil {
 		surplus.kill()
+	}
+}
+
+// retire ends a process that is still at the same rest, as nothing watches what it does there.
+func (h *Host) retire(p *process, rests int) {
+	h.mu.Lock()
+	i := slices.Index(h.idle, p)
+	due := i >= 0 && p.rests == rests
+	if due {
+		h.idle = slices.Delete(h.idle, i, i+1)
+	}
+	h.mu.Unlock()
+	if due {
+		p.kill()
 	}
 }
 

@@ -133,11 +133,11 @@ func (p *process) postMortem() *kernel.Fault {
 	case first == "fatal error: stack overflow":
 		fault.Message = "the job's code overflowed its stack; look for a function that calls itself without end"
 	case crash != "":
-		fault.Message = shortened(first)
+		fault.Message = kernel.Brief(first)
 	case !p.greeted.Load() && p.command.ProcessState.Success():
 		fault.Where, fault.Message = code.Name, "its main function must call mr.Main; see what 'shoal new job.go' writes"
 	case p.printed.last != "":
-		fault.Message = fmt.Sprintf("the job's process ended (%v) after it printed: %s", p.command.ProcessState, shortened(p.printed.last))
+		fault.Message = fmt.Sprintf("the job's process ended (%v) after it printed: %s", p.command.ProcessState, kernel.Brief(p.printed.last))
 	default:
 		fault.Message = fmt.Sprintf("the job's process ended (%v)", p.command.ProcessState)
 	}
@@ -146,5 +146,5 @@ func (p *process) postMortem() *kernel.Fault {
 }
 
 func outOfMemory(limit int64) string {
-	return fmt.Sprintf("the job's code needs more than the %s of memory that a task has; keep less at once, or raise --memory", humanize.IBytes(uint64(limit)))
+	return fmt.Sprintf("the job's code needs more than the %s of memory that a task has; keep less at once, or raise --memory, in a cluster that of 'shoal up'", humanize.IBytes(uint64(limit)))
 }

@@ -25,24 +25,26 @@ const lastWords = 700 * time.Millisecond
 // startTime is how long a process may take to start, before that counts against its task.
 const startTime = 2 * time.Minute
 
-// maxMessage bounds what the job's code can put in an error.
-const maxMessage = 600
-
 // process is one process of a job.
 type process struct {
 	program  *program
 	command  *exec.Cmd
-	pipes    []*os.File // this side's ends
+	unlink   func()
 	conn     *protocol.Conn
 	printed  *printed
 	compiled kernel.Program
 
-	target  plan.Target
-	greeted atomic.Bool
-	died    bool                   // it ended without an answer
-	excess  atomic.Pointer[string] // why it was killed, if it took too much
-	source  *kernel.Source         // the last that it was sent
-	frame   []byte
+	rests  int // under the host's lock
+	retire *time.Timer
+
+	target    plan.Target
+	greeted   atomic.Bool
+	answered  bool                   // and so has printed all
+	exhausted bool                   // its task has had all its input
+	died      bool                   // it ended without an answer
+	excess    atomic.Pointer[string] // why it was killed, if it took too much
+	source    *kernel.Source         // the last that it was sent
+	frame     []byte
 }
 
 // target returns the build that this machine runs best.
@@ -74,7 +76,6 @@ func (p *program) start(ctx context.Context, log func(string), alive *kernel.Wat
 	if err := started.launch(target, path); err != nil {
 		return nil, fmt.Errorf("cannot start a process for %s: %w", p.code.Name, err)
 	}
-	protocol.SendJSON(started.conn, protocol.Compile, protocol.Job{Version: plan.Version, Code: p.code, Shape: p.shape})
 	if err := converse(ctx, started, &kernel.Task{Context: ctx, Log: log}, &started.compiled); err != nil {
 		return nil, err
 	}
@@ -97,30 +98,23 @@ func (p *process) vouch(ctx context.Context, watch *kernel.Watch) {
 }
 
 func (p *process) launch(target plan.Target, path string) error {
-	var ends [6]*os.File // three pipes, each from its reading end
-	var err error
-	for i := 0; i < len(ends) && err == nil; i += 2 {
-		ends[i], ends[i+1], err = pipe()
-	}
-	p.pipes = []*os.File{ends[1], ends[2], ends[4]}
-	defer closeAll(ends[0], ends[3], ends[5])
-	self, failure := executable()
-	if err = cmp.Or(err, failure); err != nil {
-		closeAll(p.pipes...)
+	self, err := executable()
+	if err != nil {
 		return err
 	}
+	printing, printer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer closeAll(printer)
 	memory := strconv.FormatInt(p.program.host.memory, 10)
-	p.command = &exec.Cmd{Path: self, Args: []string{processName, string(target), path, memory}, Env: []string{"TZ=UTC"}, Stderr: ends[5], SysProcAttr: attributes()}
-	if target == plan.Script || target == plan.Wasm {
-		p.command.Stdin, p.command.Stdout = ends[0], ends[3]
-	} else {
-		p.command.Stdout, p.command.ExtraFiles = ends[5], []*os.File{ends[0], ends[3]}
-	}
-	if err := p.command.Start(); err != nil {
-		closeAll(p.pipes...)
+	p.command = &exec.Cmd{Path: self, Args: []string{processName, string(target), path, memory}, Env: []string{"TZ=UTC"}, Stdout: printer, Stderr: printer}
+	link, unlink, err := startLinked(p.command)
+	if err != nil {
+		closeAll(printing)
 		return err
 	}
-	p.conn, p.printed = protocol.NewConn(ends[2], ends[1]), readPrinted(ends[4])
+	p.conn, p.printed, p.unlink = protocol.NewConn(link), readPrinted(printing), func() { unlink(); closeAll(printing) }
 	if target != plan.Script && target != plan.Wasm {
 		p.police()
 	}
@@ -138,7 +132,7 @@ func (p *process) kill() {
 	_ = p.command.Process.Kill() // it may have ended
 	_ = p.command.Wait()         // how is in its state
 	<-p.printed.ended
-	closeAll(p.pipes...)
+	p.unlink()
 }
 
 // converse serves the job until it answers. If it fails in any way, the process is killed.
@@ -156,7 +150,7 @@ func converse[Answer any](ctx context.Context, p *process, t *kernel.Task, answe
 	if err == nil {
 		err = decode(payload, answer)
 	}
-	if _, answered := errors.AsType[*kernel.Fault](err); answered || err == nil {
+	if p.answered {
 		p.printed.awaitMark()
 	}
 	if stop() && err == nil {
@@ -180,8 +174,7 @@ func converse[Answer any](ctx context.Context, p *process, t *kernel.Task, answe
 
 // decode blames the job for a message that makes no sense.
 func decode[T any](payload []byte, into *T) error {
-	const longest = 64 << 20
-	if len(payload) > longest || json.Unmarshal(payload, into) != nil {
+	if json.Unmarshal(payload, into) != nil {
 		return errGarbled
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"strconv"
 	"syscall"
 	"time"
@@ -16,20 +17,59 @@ import (
 // executable is this program even once an upgrade has replaced its file.
 func executable() (string, error) { return "/proc/self/exe", nil }
 
-// attributes keep a terminal's signals from the process, and end it with this one.
-func attributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
-}
-
-// pipe returns one that takes a whole frame. It blocks, since the kernel then hands the
-// core straight from one end to the other.
-func pipe() (from, to *os.File, err error) {
-	var ends [2]int
-	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+// startLinked starts a process with a window to it. A terminal's signals do not reach the
+// process, and it ends with this one.
+func startLinked(command *exec.Cmd) (_ protocol.Link, unlink func(), err error) {
+	window, memory, err := newWindow()
+	if err != nil {
 		return nil, nil, err
 	}
-	_, _ = unix.FcntlInt(uintptr(ends[0]), unix.F_SETPIPE_SZ, 2*protocol.FrameBytes) // a smaller one is only slower
-	return os.NewFile(uintptr(ends[0]), "pipe"), os.NewFile(uintptr(ends[1]), "pipe"), nil
+	// These pipes block, so that the kernel hands the core straight from one end to the other.
+	var down, up [2]*os.File
+	if down, err = blockingPipe(); err == nil {
+		up, err = blockingPipe()
+	}
+	defer closeAll(down[0], up[1], window)
+	unlink = func() {
+		closeAll(down[1], up[0])
+		_ = unix.Munmap(memory) // it is mapped
+	}
+	if err == nil {
+		command.ExtraFiles, command.SysProcAttr = []*os.File{down[0], up[1], window}, &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL}
+		err = command.Start()
+	}
+	if err != nil {
+		unlink()
+	}
+	return protocol.NewWindow(memory, up[0], down[1]), unlink, err
+}
+
+// newWindow returns memory whose size the job cannot change.
+func newWindow() (*os.File, []byte, error) {
+	descriptor, err := unix.MemfdCreate(processName, unix.MFD_CLOEXEC|unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, nil, err
+	}
+	window := os.NewFile(uintptr(descriptor), "window")
+	var memory []byte
+	if err = window.Truncate(protocol.WindowBytes); err == nil {
+		_, err = unix.FcntlInt(uintptr(descriptor), unix.F_ADD_SEALS, unix.F_SEAL_GROW|unix.F_SEAL_SHRINK|unix.F_SEAL_SEAL)
+	}
+	if err == nil {
+		memory, err = unix.Mmap(descriptor, 0, protocol.WindowBytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	}
+	if err != nil {
+		closeAll(window)
+	}
+	return window, memory, err
+}
+
+func blockingPipe() (ends [2]*os.File, _ error) {
+	var descriptors [2]int
+	if err := unix.Pipe2(descriptors[:], unix.O_CLOEXEC); err != nil {
+		return ends, err
+	}
+	return [2]*os.File{os.NewFile(uintptr(descriptors[0]), "pipe"), os.NewFile(uintptr(descriptors[1]), "pipe")}, nil
 }
 
 // limitData lets this process take so much more memory than it has.
@@ -59,7 +99,7 @@ func (p *process) police() {
 	go func() {
 		defer closeAll(stat)
 		const threadsField, residentField = 17, 21 // after the name
-		memory := p.program.host.memory
+		memory, leaderless := p.program.host.memory, 0
 		for text := make([]byte, 512); p.excess.Load() == nil; time.Sleep(20 * time.Millisecond) {
 			n, _ := stat.ReadAt(text, 0)
 			fields := bytes.Fields(text[bytes.LastIndexByte(text[:n], ')')+1 : n])
@@ -71,6 +111,11 @@ func (p *process) police() {
 			switch {
 			case threads > maxThreads:
 				p.excess.Store(new("the job's code started too many threads"))
+			case string(fields[0]) == "Z" && threads > 1: // its memory no longer shows
+				if leaderless++; leaderless < 50 { // as for a moment when it ends
+					continue
+				}
+				p.excess.Store(new("the job's code ended its first thread"))
 			case pages*int64(os.Getpagesize()) > memory+memory/4:
 				p.excess.Store(new(outOfMemory(memory)))
 			default:
@@ -80,3 +125,6 @@ func (p *process) police() {
 		}
 	}()
 }
+
+// endWithParent has nothing to do, as the kernel sees to that.
+func endWithParent() {}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -15,6 +16,13 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/protocol"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
+
+// maxFiles keeps a task's result within a message.
+const maxFiles = 100_000
+
+// maxGiven is how much output may come of one batch, and so in the end of one record, before
+// a loop has filled the disk. Each frame counts as frameCost more.
+const maxGiven, frameCost = 2 << 30, 64
 
 func (p *process) run(t *kernel.Task) error {
 	protocol.SendJSON(p.conn, protocol.Run, t.Order)
@@ -34,6 +42,8 @@ func (p *process) serve(t *kernel.Task) (answer []byte, err error) {
 	if stages := p.compiled.Plan.Stages; t.Stage < len(stages) {
 		stage = stages[t.Stage]
 	}
+	given, files := 0, 0
+	p.exhausted, p.answered = false, false
 	for pace := (kernel.Pace{Careful: t.Careful}); err == nil; {
 		kind, payload, lost := p.conn.Receive()
 		if errors.Is(lost, protocol.ErrFrameSize) {
@@ -41,14 +51,22 @@ func (p *process) serve(t *kernel.Task) (answer []byte, err error) {
 		} else if p.died = lost != nil; p.died {
 			return nil, lost
 		}
+		p.answered = kind == protocol.Done || kind == protocol.Failed
+		if given += len(payload) + frameCost; kind == protocol.More && !p.exhausted {
+			given = 0
+		}
 		switch {
+		case given > maxGiven:
+			return nil, &kernel.Fault{Message: fmt.Sprintf("the job has given over %d GiB without taking more input; look for an endless loop", maxGiven>>30)}
 		case kind == protocol.Done:
 			return payload, nil
 		case kind == protocol.Failed:
 			return nil, decodeFault(payload)
-		case kind == protocol.Hello:
-			p.greeted.Store(true)
+		case kind == protocol.Hello && !p.greeted.Swap(true):
+			protocol.SendJSON(p.conn, protocol.Compile, protocol.Job{Version: plan.Version, Code: p.program.code, Shape: p.program.shape})
 			t.Watch.Answer()
+		case kind == protocol.More && p.exhausted: // and so it is no sign of life
+			err = p.sendEnd(nil)
 		case kind == protocol.SideFile:
 			err = p.sendFile(t, string(payload))
 		case kind == protocol.More && stage.Reads == plan.Partition:
@@ -60,13 +78,16 @@ func (p *process) serve(t *kernel.Task) (answer []byte, err error) {
 		case kind == protocol.Bytes && stage.Writes == plan.Files:
 			_, err = t.Output.Write(payload)
 		case kind == protocol.Create && stage.Naming && plan.CheckName(string(payload)) == nil:
+			if files++; files > maxFiles {
+				return nil, &kernel.Fault{Message: fmt.Sprintf("a task may write up to %d files; look for an endless loop, or use --records-per-task to have more tasks", maxFiles)}
+			}
 			err = t.Output.Create(string(payload))
 		case kind == protocol.Broadcast:
 			err = p.sendBroadcast(t, string(payload))
 		case kind == protocol.Key:
 			var key kernel.Key
 			if err = decode(payload, &key); err == nil {
-				t.Watch.EnterKey(key)
+				t.Watch.EnterKey(*key.Brief())
 			}
 		default:
 			err = errGarbled
@@ -80,15 +101,7 @@ func decodeFault(payload []byte) error {
 	if err := decode(payload, fault); err != nil {
 		return err
 	}
-	fault.Message, fault.Where, fault.Trace = shortened(fault.Message), shortened(fault.Where), ""
-	return fault
-}
-
-func shortened(text string) string {
-	if len(text) > maxMessage {
-		return text[:maxMessage] + "…"
-	}
-	return text
+	return fault.Brief()
 }
 
 func (p *process) sendFile(t *kernel.Task, name string) error {
@@ -128,11 +141,16 @@ func (p *process) sendBroadcast(t *kernel.Task, number string) error {
 	return err
 }
 
+func (p *process) sendEnd(err error) error {
+	p.exhausted = true
+	p.conn.Send(protocol.End, nil)
+	return err
+}
+
 func (p *process) sendBatch(t *kernel.Task) error {
 	batch, err := t.Input.Next()
 	if err == io.EOF { //nolint:errorlint // only a bare EOF is an end
-		p.conn.Send(protocol.End, nil)
-		return nil
+		return p.sendEnd(nil)
 	} else if err != nil {
 		return err
 	}
@@ -150,8 +168,7 @@ func (p *process) sendSorted(t *kernel.Task, limit int) error {
 		frame = kernel.AppendRecord(frame, sorted.Key, sorted.Value)
 	}
 	if len(frame) == 0 {
-		p.conn.Send(protocol.End, nil)
-		return sorted.Err()
+		return p.sendEnd(sorted.Err())
 	}
 	t.Watch.Answer()
 	if p.conn.Send(protocol.Data, frame); cap(frame) <= 4*protocol.FrameBytes {

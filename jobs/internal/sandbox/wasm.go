@@ -7,13 +7,14 @@ import (
 	"os"
 	"runtime"
 	"strings"
-	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 	"github.com/tetratelabs/wazero/sys"
+
+	"github.com/shoalmr/shoal/jobs/internal/protocol"
 )
 
 // CompiledSuffix names the folder, beside a WebAssembly build, that has its machine code.
@@ -40,8 +41,18 @@ func serveWasm(path string, memory int64) error {
 	if _, err := wasi_snapshot_preview1.Instantiate(ctx, machine); err != nil {
 		return err
 	}
+	link, err := protocol.Engine()
+	if err != nil {
+		return err
+	}
+	write := func(p []byte) (int, error) {
+		if len(p) == 0 {
+			return 0, link.Flush()
+		}
+		return link.Write(p)
+	}
 	engine := machine.NewHostModuleBuilder("shoal")
-	for name, move := range map[string]func([]byte) (int, error){"read": os.Stdin.Read, "write": os.Stdout.Write} {
+	for name, move := range map[string]func([]byte) (int, error){"read": link.Read, "write": write} {
 		engine.NewFunctionBuilder().WithGoModuleFunction(api.GoModuleFunc(func(_ context.Context, m api.Module, stack []uint64) {
 			buffer, _ := m.Memory().Read(uint32(stack[0]), uint32(stack[1])) // out of bounds, it is empty
 			n, _ := move(buffer)                                             // an error moves nothing more
@@ -66,11 +77,3 @@ func serveWasm(path string, memory int64) error {
 
 // writer hides from the module that its output is a real file.
 type writer interface{ Write([]byte) (int, error) }
-
-// endWithParent is for systems that cannot see to that themselves.
-func endWithParent() {
-	for parent := os.Getppid(); os.Getppid() == parent; {
-		time.Sleep(time.Second)
-	}
-	os.Exit(1)
-}

@@ -22,11 +22,11 @@ import (
 // MaxSize is the most bytes in a build or a side file.
 const MaxSize = plan.MaxRecord
 
+// Room is about how much a shelf keeps.
+const Room = 1 << 30
+
 // Past its room, a shelf drops what has not been used for inUse. It drops anything after keepFor.
-const (
-	room           = 1 << 30
-	inUse, keepFor = 10 * time.Minute, 7 * 24 * time.Hour
-)
+const inUse, keepFor = 10 * time.Minute, 7 * 24 * time.Hour
 
 // ErrTooLarge refuses a file that is over MaxSize.
 var ErrTooLarge = fault.Errorf(fault.Invalid, "a job's code, and each side file, may have up to %d MiB; give larger data as an input", MaxSize>>20)
@@ -118,7 +118,7 @@ func (s Shelf) Trim() {
 		})
 	}
 	for _, it := range slices.SortedFunc(maps.Values(byName), func(a, b *item) int { return a.used.Compare(b.used) }) {
-		if idle := time.Since(it.used); idle > keepFor || total > room && idle > inUse {
+		if idle := time.Since(it.used); idle > keepFor || total > Room && idle > inUse {
 			for _, path := range it.paths {
 				_ = os.RemoveAll(path)
 			}

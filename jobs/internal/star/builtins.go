@@ -113,7 +113,7 @@ func (s *Script) param(c call) (value starlark.Value, err error) {
 	if err := c.unpack("name", &name, "default?", &value); err != nil {
 		return nil, err
 	}
-	given, ok := s.plan.Params()[name]
+	given, ok := s.plan.LookupParam(name)
 	if !ok && value == nil {
 		return nil, fmt.Errorf("the job needs a parameter; add -p %s=VALUE", name)
 	} else if !ok {
@@ -145,19 +145,27 @@ func (s *Script) sideFile(c call) (starlark.Value, error) {
 	return starlark.String(s.plan.SideText(name)), nil
 }
 
-func sum(c call) (_ starlark.Value, err error) {
-	var total, element starlark.Value = starlark.MakeInt(0), nil
-	var elements starlark.Iterable
+func sum(c call) (starlark.Value, error) {
 	if len(c.args) == 1 && len(c.named) == 0 {
-		elements, _ = c.args[0].(starlark.Iterable)
-	}
-	if elements == nil {
-		if elements, total, err = sumArguments(c); err != nil {
-			return nil, err
+		if list, ok := c.args[0].(*values); ok {
+			each := cursor{values: list}
+			total := starlark.MakeInt64(each.sumInts())
+			if !each.more() {
+				return total, nil
+			}
+			return addAll(total, new(each))
 		}
 	}
-	each := elements.Iterate()
+	elements, total, err := sumArguments(c)
+	if err != nil {
+		return nil, err
+	}
+	return addAll(total, elements.Iterate())
+}
+
+func addAll(total starlark.Value, each starlark.Iterator) (_ starlark.Value, err error) {
 	defer each.Done()
+	var element starlark.Value
 	for err == nil && each.Next(&element) {
 		total, err = starlark.Binary(syntax.PLUS, total, element)
 	}

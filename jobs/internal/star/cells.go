@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,6 +20,7 @@ import (
 type cells struct {
 	kind    plan.Kind
 	columns []string // that the script has named
+	keyed   bool     // some of its values have names of their own
 	names   []string
 	values  []starlark.Value
 }
@@ -28,7 +30,7 @@ func printing(kind plan.Kind, columns []string) sink[mr.Cells, mr.None] {
 	return func(out *mr.Out[mr.Cells, mr.None]) func(key, value starlark.Value) error {
 		c := &cells{kind: kind, columns: columns}
 		return func(key, value starlark.Value) error {
-			c.names, c.values = c.names[:0], c.values[:0]
+			c.names, c.values, c.keyed = c.names[:0], c.values[:0], false
 			if c.add("key", key); value != nil {
 				c.add("value", value)
 			} else if _, whole := key.(starlark.IterableMapping); kind == plan.JSONL && !whole && columns == nil {
@@ -37,6 +39,7 @@ func printing(kind plan.Kind, columns []string) sink[mr.Cells, mr.None] {
 			if columns != nil && len(columns) != len(c.values) {
 				return fmt.Errorf("this gives %d fields, and columns names %d", len(c.values), len(columns))
 			}
+			c.arrange()
 			out.Emit(c, mr.None{})
 			return nil
 		}
@@ -54,12 +57,34 @@ func (c *cells) add(name string, value starlark.Value) {
 			}
 		}
 	} else if dict, ok := value.(starlark.IterableMapping); ok && (isRow || c.kind != plan.Lines) {
+		c.keyed = true
 		for _, item := range dict.Items() {
 			c.names, c.values = append(c.names, plain(item[0])), append(c.values, item[1])
 		}
 	} else {
 		c.names, c.values = append(c.names, name), append(c.values, value)
 	}
+}
+
+// arrange puts each value that is named like a column under that column, and the others where there is room.
+func (c *cells) arrange() {
+	if c.columns == nil || !c.keyed || slices.Equal(c.names, c.columns) {
+		return
+	}
+	arranged, others := make([]starlark.Value, len(c.values)), c.values[:0]
+	for i, value := range c.values {
+		if column := slices.Index(c.columns, c.names[i]); column >= 0 && arranged[column] == nil {
+			arranged[column] = value
+		} else {
+			others = append(others, value)
+		}
+	}
+	for i := range arranged {
+		if arranged[i] == nil {
+			arranged[i], others = others[0], others[1:]
+		}
+	}
+	c.values = arranged
 }
 
 // plain is a value as str gives it.

@@ -35,6 +35,7 @@ type debugger struct {
 	breakpoints map[int]string // by line, with their conditions
 	statements  map[int]bool
 	last        string // command
+	alone       bool   // it runs one task, whose result may be only what it emits
 
 	// Where to stop next, beside breakpoints.
 	depth   int // at a statement no deeper than this
@@ -59,7 +60,7 @@ type Console struct {
 
 // Debug runs a script's case under the user's commands, and prints the result.
 func Debug(ctx context.Context, c *rehearse.Case, console Console) error {
-	d := &debugger{Console: console, commands: bufio.NewScanner(console.Commands), breakpoints: map[int]string{}, record: 1}
+	d := &debugger{Console: console, commands: bufio.NewScanner(console.Commands), breakpoints: map[int]string{}, record: 1, alone: c.Only != nil}
 	d.sayf("Type help for the commands.")
 	for {
 		result, err := d.run(ctx, c)
@@ -72,6 +73,10 @@ func Debug(ctx context.Context, c *rehearse.Case, console Console) error {
 		default:
 			if d.record > d.records && d.records > 0 {
 				d.sayf("There are only %d records.", d.records)
+			}
+			if d.alone {
+				d.sayf("The task has ended well.")
+				return nil
 			}
 			d.sayf("The job has ended, with this result:")
 			return result.Print(d.Results)
@@ -183,12 +188,12 @@ func (d *debugger) enter(phase string, args starlark.Tuple) {
 	}
 	emit := d.script.emit
 	d.script.emit = func(key, value starlark.Value) error {
-		switch {
+		switch shown := d.depth > 0 || d.alone; {
 		case d.busy:
 			return errors.New("an expression cannot emit")
-		case d.depth > 0 && value != nil:
+		case shown && value != nil:
 			d.sayf("emitted: %s, %s", brief(key), brief(value))
-		case d.depth > 0:
+		case shown:
 			d.sayf("emitted: %s", brief(key))
 		}
 		return emit(key, value)

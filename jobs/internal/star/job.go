@@ -26,6 +26,7 @@ func (s *Script) define(p *mr.Plan, file *syntax.File) {
 	uses, pairs := survey(file)
 	p.Deterministic(uses)
 	s.plan = p
+	askForParams(p, file)
 	s.load(file)
 	s.carrySample()
 	p.Assume(s.setting("format"))
@@ -76,6 +77,26 @@ func survey(file *syntax.File) (uses mr.Use, pairs bool) {
 		return true
 	})
 	return uses, emits > singles
+}
+
+// askForParams asks for those that the script names anywhere, or for all if it works a name out.
+func askForParams(p *mr.Plan, file *syntax.File) {
+	unnamed := 0
+	syntax.Walk(file, func(node syntax.Node) bool {
+		if name, ok := node.(*syntax.Ident); ok && name.Name == "param" {
+			unnamed++
+		} else if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
+			name, _ := call.Fn.(*syntax.Ident)
+			if first, ok := call.Args[0].(*syntax.Literal); ok && name != nil && name.Name == "param" {
+				p.LookupParam(fmt.Sprint(first.Value))
+				unnamed--
+			}
+		}
+		return true
+	})
+	if unnamed > 0 {
+		p.Params()
+	}
 }
 
 func (s *Script) refuse(err error) { s.plan.Fail(&kernel.Fault{Where: s.name, Message: err.Error()}) }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.starlark.net/resolve"
@@ -120,6 +121,12 @@ func (s *Script) load(file *syntax.File) {
 	s.builtins = s.predeclared()
 	if s.debugger != nil {
 		s.debugger.instrument(file)
+	}
+	// The interpreter finds a global by its number, but anything predeclared by its name.
+	for _, name := range []string{"emit", "sum"} {
+		at, _ := file.Span()
+		alias := &syntax.AssignStmt{Op: syntax.EQ, OpPos: at, LHS: &syntax.Ident{NamePos: at, Name: name}, RHS: &syntax.Ident{NamePos: at, Name: name}}
+		file.Stmts = slices.Insert(file.Stmts, 0, syntax.Stmt(alias))
 	}
 	program, err := starlark.FileProgram(file, s.builtins.Has)
 	if err == nil {

@@ -22,10 +22,15 @@ func newCase(t *testing.T, source string, texts ...string) (*rehearse.Case, erro
 	c := &rehearse.Case{
 		Code: plan.Code{
 			Name: "job.star", Builds: map[plan.Target]plan.Hash{plan.Script: "1"}, Files: map[string]plan.Hash{"stop": "2"},
-			Params: map[string]string{"n": " 7", "yes": "true", "word": "w"},
+			Params: map[string]string{},
 		},
 		Files: map[string][]byte{protocol.ScriptFile: []byte(source), protocol.TextPrefix + "stop": []byte("a\nthe\n")},
 		Shape: plan.Shape{Reducers: 1, Inputs: []plan.Input{{Splits: len(texts)}}},
+	}
+	for name, value := range map[string]string{"n": " 7", "yes": "true", "word": "w"} {
+		if strings.Contains(source, "param('"+name) || strings.Contains(source, `param("`+name) {
+			c.Code.Params[name] = value
+		}
 	}
 	program, err := New().Compile(c.Code, c.Shape, c.ReadFile)
 	if err != nil {
@@ -76,6 +81,9 @@ func TestJobs(t *testing.T) {
 		{"combiner", mapWords + addUp + "combine = reduce", "b a\nb|a b", "a\t2\nb\t3\n"},
 		{"combiner keeps order", mapInts + "def reduce(k, v): emit(k, ''.join([str(x) for x in v]))\ncombine = reduce", "1 2 3|4|5 6", "n\t123456\n"},
 		{"combiner emits several", mapInts + "def reduce(k, v):\n    for x in sorted(v)[-2:]: emit(k, x)\ncombine = reduce", "1 9 3|4|5 6", "n\t6\nn\t9\n"},
+		{"combiner keeps runs", mapInts + "def reduce(k, v): emit(k, ''.join([str(x) for x in v]))\ncombine = reduce", "1 1 2 2 2 1|1 1", "n\t11222111\n"},
+		{"sum of all kinds", "def map(l):\n    for n in [1, 1 << 62, 1 << 62, 1 << 70, 2]: emit('n', n)\n" + addUp, "x", "n\t1189814992754266079235\n"},
+		{"columns go by name", "output, columns = 'csv', ['id', 'a', 'b']\ndef map(l): emit(l, {'b': 2, 'a': 1})", "x", "id,a,b\nx,1,2\n"},
 		{"mean", mapInts + "def reduce(k, v): emit(k, sum(v) / len(v))", "1 2 3|10", "n\t4\n"},
 		{"no input", mapWords + addUp, "", ""},
 		{"bytes are kept", mapWords + addUp, "caf\xe9\ncaf\xe8\n", "caf\xe8\t1\ncaf\xe9\t1\n"},

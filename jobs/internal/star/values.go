@@ -6,7 +6,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
-	"github.com/shoalmr/shoal/jobs/mr"
+	"github.com/shoalmr/shoal/jobs/internal/ordered"
 )
 
 // keptBytes of a key's values are kept for another look, while a loop goes through them.
@@ -16,10 +16,15 @@ const keptBytes = 16 << 20
 // one pass takes little memory however many there are.
 type values struct {
 	script  *Script
-	stream  *mr.Values[datum] // nil once all are read
+	stream  stream // nil once all are read
 	data    []byte
 	ends    []int
 	dropped int // how many come before those in data
+}
+
+type stream interface {
+	Next() bool
+	Value() datum
 }
 
 var (
@@ -29,8 +34,8 @@ var (
 	_ starlark.Container = (*values)(nil)
 )
 
-func (v *values) reset(s *Script, stream *mr.Values[datum]) *values {
-	v.script, v.stream, v.data, v.ends, v.dropped = s, stream, v.data[:0], v.ends[:0], 0
+func (v *values) reset(s *Script, from stream) *values {
+	v.script, v.stream, v.data, v.ends, v.dropped = s, from, v.data[:0], v.ends[:0], 0
 	return v
 }
 
@@ -57,7 +62,9 @@ func (v *values) Len() int {
 	return v.dropped + len(v.ends)
 }
 
-func (v *values) Index(i int) starlark.Value {
+func (v *values) Index(i int) starlark.Value { return v.encoded(i).value() }
+
+func (v *values) encoded(i int) datum {
 	if i -= v.dropped; i < 0 {
 		v.script.fail("this key has too many values to go through twice; do all in one loop, or keep them with list(values)")
 	}
@@ -65,7 +72,7 @@ func (v *values) Index(i int) starlark.Value {
 	if i > 0 {
 		start = v.ends[i-1]
 	}
-	return datum(v.data[start:v.ends[i]]).value()
+	return v.data[start:v.ends[i]]
 }
 
 func (v *values) Slice(start, end, step int) starlark.Value {
@@ -117,15 +124,33 @@ type cursor struct {
 }
 
 func (c *cursor) Next(into *starlark.Value) bool {
-	const endBytes = 8
-	if c.stream != nil && c.next == c.dropped+len(c.ends) && len(c.data)+endBytes*len(c.ends) > keptBytes {
-		c.data, c.ends, c.dropped = c.data[:0], c.ends[:0], c.next
-	}
-	if !c.has(c.next) {
+	if !c.more() {
 		return false
 	}
 	*into, c.next = c.Index(c.next), c.next+1
 	return true
+}
+
+func (c *cursor) more() bool {
+	const endBytes = 8
+	if c.stream != nil && c.next == c.dropped+len(c.ends) && len(c.data)+endBytes*len(c.ends) > keptBytes {
+		c.data, c.ends, c.dropped = c.data[:0], c.ends[:0], c.next
+	}
+	return c.has(c.next)
+}
+
+// sumInts adds up the next values for as long as they are integers, and cannot overflow.
+func (c *cursor) sumInts() (total int64) {
+	const safe = 1 << 61
+	for ; total < safe && total > -safe && c.more(); c.next++ {
+		encoded := c.encoded(c.next)
+		if len(encoded) == 0 || encoded[0] != intTag || len(encoded) > 8 {
+			break
+		}
+		n, _ := ordered.Int(encoded[1:])
+		total += n
+	}
+	return total
 }
 
 func (*cursor) Done() {}

@@ -9,7 +9,7 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/rehearse"
 )
 
-// maxEvidence bounds the values of a key that are kept for a debugger.
+// maxEvidence bounds the values of a key, and the broadcasts, that are kept for a debugger.
 const maxEvidence = 16 << 20
 
 // evidenceTime bounds how long keeping it holds up the news of a failure.
@@ -20,9 +20,10 @@ const evidenceTime = 30 * time.Second
 func (a *attempt) keepEvidence(fault *kernel.Fault) {
 	graph := a.job.Program.Plan
 	failed := &rehearse.Case{Code: graph.Code, Shape: graph.Shape, Only: &rehearse.Task{Stage: a.order.Stage, Index: a.order.Task}}
+	room := maxEvidence
 	for _, segments := range a.broadcasts {
 		records, err := readWhole(segments)
-		if failed.Only.Broadcasts = append(failed.Only.Broadcasts, records); err != nil {
+		if failed.Only.Broadcasts, room = append(failed.Only.Broadcasts, records), room-len(records); err != nil || room < 0 {
 			return
 		}
 	}

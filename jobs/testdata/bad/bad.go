@@ -25,8 +25,15 @@ func main() {
 			for word := range strings.FieldsSeq(line) {
 				out.Emit(word, math.Sqrt(float64(len(line)))*out.Rand().Float64()+0.1)
 			}
+			for inMap == "gush" && line == "poison" {
+				out.Emit(megabyte, 0)
+			}
 			return misbehave(inMap, line)
 		})
+		if inReduce == "stock" || inReduce == "own" {
+			mr.Fold(words, map[string]func(a, b float64) float64{"stock": mr.Sum[float64], "own": func(a, b float64) float64 { return a + b }}[inReduce]).Write()
+			return
+		}
 		if inReduce == "average" { // which is not associative
 			mr.Fold(words, func(a, b float64) float64 { return (a + b) / 2 }).Write()
 			return
@@ -42,7 +49,10 @@ func main() {
 	})
 }
 
-var hoard [][]byte
+var (
+	hoard    [][]byte
+	megabyte = strings.Repeat("x", 1<<20)
+)
 
 func misbehave(how, record string) error {
 	if record != "poison" {

@@ -16,4 +16,10 @@ func init() {
 	}
 }
 
-func writeToEngine(data []byte) { syscall.Write(4, data) }
+// writeToEngine puts data in the window, passes the turn and waits for it, as a link's flush does.
+func writeToEngine(data []byte) {
+	window, _ := syscall.Mmap(5, 0, len(data), syscall.PROT_WRITE, syscall.MAP_SHARED)
+	signal := []byte{byte(2*copy(window, data) + 1), 0, 0, 0}
+	syscall.Write(4, signal)
+	syscall.Read(3, signal)
+}

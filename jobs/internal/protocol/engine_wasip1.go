@@ -1,11 +1,12 @@
-package mr
+package protocol
 
 import (
 	"io"
 	"unsafe"
 )
 
-// These return how many bytes they moved, and 0 once the engine has gone.
+// These use the link of the module's host. They return how many bytes they have moved, and
+// 0 once the engine has gone. Writing none is a flush.
 
 //go:wasmimport shoal read
 func hostRead(at unsafe.Pointer, size uint32) uint32
@@ -20,7 +21,15 @@ func (host) Read(p []byte) (int, error) {
 }
 
 func (host) Write(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
 	return moved(hostWrite(unsafe.Pointer(unsafe.SliceData(p)), uint32(len(p))), p)
+}
+
+func (host) Flush() error {
+	hostWrite(nil, 0)
+	return nil
 }
 
 func moved(n uint32, p []byte) (int, error) {
@@ -30,5 +39,5 @@ func moved(n uint32, p []byte) (int, error) {
 	return int(n), nil
 }
 
-// engine returns the pipes to the engine, which leave the standard ones to the job.
-func engine() (io.Reader, io.Writer) { return host{}, host{} }
+// Engine returns a job's link to the engine. It leaves the standard files to the job.
+func Engine() (Link, error) { return host{}, nil }
