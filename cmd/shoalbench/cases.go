@@ -61,6 +61,7 @@ var (
 	sparkLocalRDD      = &engine{"Spark local[2]", spark, []api{rdds(runSparkLocally)}}
 	sparkLocalFrames   = &engine{"Spark local[2]", spark, []api{dataFrames(runSparkLocally)}}
 	sparkClusterRDD    = &engine{"Spark standalone", spark, []api{rdds(runSparkStandalone)}}
+	sparkClusterFrames = &engine{"Spark standalone", spark, []api{dataFrames(runSparkStandalone)}}
 	pysparkLocal       = &engine{"PySpark local[2]", spark, []api{{"RDD", runPySpark}}}
 
 	shoalTakeovers      = &engine{"Shoal takeovers", shoal, []api{{run: repeat(timeTakeovers)}}}
@@ -115,7 +116,7 @@ var cases = []benchCase{
 	{"wasm-cluster/sort", goSorting, shoalWasmCluster, []target{speedup{2, sparkClusterRDD}}},
 	{"script/wordcount", scriptWordcount, shoalLocal, []target{speedup{1.5, pysparkLocal}}},
 	{"pagerank/local", pagerank, shoalLocal, []target{speedup{4, sparkLocalRDD}, speedup{4, sparkLocalFrames}}},
-	{"pagerank/cluster", pagerank, shoalOneCopy, []target{speedup{against: sparkClusterRDD}}},
+	{"pagerank/cluster", pagerank, shoalOneCopy, []target{speedup{against: sparkClusterFrames}}},
 	{"start/try", trying, shoalTry, []target{timeLimit(100 * time.Millisecond)}},
 	{"start/go-local", starting, shoalLocalStarts, []target{timeLimit(200 * time.Millisecond)}},
 	{"start/go-cluster", starting, shoalClusterStarts, []target{timeLimit(200 * time.Millisecond)}},

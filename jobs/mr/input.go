@@ -82,7 +82,13 @@ func (t *task) nextBatch() bool {
 
 // keptText returns the batch as a string, whose substrings are safe to keep.
 func (t *task) keptText() string {
-	t.text = bytes.Clone(t.batch.Text)
+	if t.text = t.batch.Text; !t.given {
+		t.text = bytes.Clone(t.text)
+		if input, ok := t.Input.(kernel.Giver); ok {
+			input.GiveAway()
+			t.given = true
+		}
+	}
 	return unsafe.String(unsafe.SliceData(t.text), len(t.text))
 }
 

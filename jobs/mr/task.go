@@ -21,6 +21,7 @@ type task struct {
 
 	batch kernel.Batch
 	text  []byte // the copy of the batch that strings were made of
+	given bool   // batches need no copy
 	at    int    // in the batch, or -1 for all of it
 	key   func() kernel.Key
 	keys  int64 // how many it has had

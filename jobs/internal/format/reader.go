@@ -21,7 +21,7 @@ import (
 // readBytes is a whole frame of a block, and stays in the processor's cache.
 const readBytes = block.FrameSize
 
-type lineBuffer [2 * readBytes]byte
+type lineBuffer [4 * readBytes]byte
 
 var lineBuffers = sync.Pool{New: func() any { return new(lineBuffer) }}
 
@@ -31,6 +31,9 @@ type Open func(Extent) (io.ReadCloser, error)
 // Reader reads a split as batches of records. Where those are lines, LF, CRLF and CR all
 // become LF. A file's last line or row gets an LF if it has none.
 type Reader struct {
+	// Least is how many bytes to gather for a batch, for code that is costly to hand one to.
+	Least int
+
 	open    Open
 	format  plan.Format
 	extents Split // from the current one on
@@ -104,7 +107,10 @@ func (r *Reader) read() (batch kernel.Batch, err error) {
 	r.ends.Drop(r.handed)
 	ended := false
 	for r.handed = 0; r.handed == 0 && !ended; {
-		if ended, err = r.fill(); err == nil {
+		for ended, err = r.fill(); err == nil && !ended && len(r.buffer) < r.Least; {
+			ended, err = r.fill()
+		}
+		if err == nil {
 			r.handed, err = r.wholeRecords(ended)
 		}
 		if err != nil {

@@ -29,6 +29,12 @@ type Input interface {
 	Next() (Batch, error)
 }
 
+// Giver is an Input whose batches can be had for good, at less cost than a copy.
+type Giver interface {
+	// GiveAway makes all the task's further batches stay valid.
+	GiveAway()
+}
+
 // Shuffle takes a task's pairs.
 type Shuffle interface {
 	// Add copies a record into a partition.

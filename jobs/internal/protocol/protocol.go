@@ -6,6 +6,7 @@
 package protocol
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -58,6 +59,9 @@ const Mark = "\x00shoal"
 // FrameBytes is about how much output or sorted input goes in one frame, and stays in the cache.
 const FrameBytes = 256 << 10
 
+// BatchBytes of input, and up to FrameBytes more, make a turn worth its two switches of process.
+const BatchBytes = 2*FrameBytes - 4<<10
+
 // maxFrame allows for one more record of the largest size.
 const maxFrame = 2*plan.MaxRecord + 2*FrameBytes
 
@@ -82,6 +86,7 @@ type Conn struct {
 	link    Link
 	header  [5]byte
 	payload []byte
+	fresh   bool // Data is never overwritten
 }
 
 // NewConn returns the end that is at a link.
@@ -110,10 +115,17 @@ func (c *Conn) Receive() (Kind, []byte, error) {
 	if size > maxFrame || size > maxMessage && !bulk {
 		return 0, nil, ErrFrameSize
 	}
-	if window, ok := c.link.(*Window); ok && bulk && kind != Data { // these are only ever copied
-		if data := window.peek(int(size)); data != nil {
+	if window, ok := c.link.(*Window); ok && bulk && (kind != Data || c.fresh) {
+		if data := window.peek(int(size)); data != nil && kind == Data {
+			return kind, bytes.Clone(data), nil
+		} else if data != nil { // the engine only ever copies these
 			return kind, data, nil
 		}
+	}
+	if kind == Data && c.fresh {
+		data := make([]byte, size)
+		_, err := io.ReadFull(c.link, data)
+		return kind, data, err
 	}
 	if cap(c.payload) > 16*FrameBytes && size < FrameBytes {
 		c.payload = nil // grown for a huge record

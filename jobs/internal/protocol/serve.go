@@ -94,7 +94,7 @@ func (s *server) run(payload []byte) error {
 		SendJSON(s.conn, Key, key.Brief())
 		_ = s.conn.link.Flush() // the next Receive fails too
 	}
-	s.pairs = s.pairs[:0]
+	s.pairs, s.conn.fresh = s.pairs[:0], false
 	err := s.program.Run(t)
 	if err == nil {
 		s.sendPairs()
@@ -102,6 +102,8 @@ func (s *server) run(payload []byte) error {
 	}
 	return err
 }
+
+func (s *server) GiveAway() { s.conn.fresh = true }
 
 func (s *server) sorted() ([]byte, error) {
 	batch, err := s.Next()

@@ -14,6 +14,7 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
+	"github.com/shoalmr/shoal/jobs/internal/protocol"
 	"github.com/shoalmr/shoal/jobs/internal/shuffle"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
@@ -205,6 +206,9 @@ func (a *attempt) runCode(ctx context.Context, b *buffers) error {
 	if a.stage.Reads != plan.Partition {
 		reader := format.NewReader(a.split, a.job.Program.Plan.Formats[a.stage.Input], a.open)
 		defer reader.Close()
+		if !a.job.Program.Plan.Code.Builtin() && a.stage.Reads == plan.Splits {
+			reader.Least = protocol.BatchBytes
+		}
 		a.task.Feed(reader)
 		a.task.SplitSize = a.split.PlainSize()
 	}
