@@ -2,12 +2,15 @@ package builtin
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"strings"
 	"unsafe"
 
+	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/mr"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
@@ -40,31 +43,63 @@ func pageRank(p *mr.Plan) {
 		// The conversions keep some processors from fusing the operations, and so rounding otherwise.
 		base := mr.Setup(func(t *mr.Task) (float64, error) { return (1 - float64(damping*sum(t, passed))) / sum(t, nodes), nil })
 		return mr.CoGroup(links.With(nodes, passed), received, func(node []byte, targets []string, got *mr.Values[float64], out *shareOut) error {
-			rank := base.Get(out)
-			if got.Next() {
-				rank += float64(damping * got.Value())
+			share := 0.0
+			for got.Next() {
+				share += got.Value()
 			}
-			use(node, targets[0], rank, out)
+			use(node, targets[0], base.Get(out)+float64(damping*share), out)
 			return nil
 		})
 	}
 	for range rounds {
-		received = mr.Cache(mr.Fold(ranks(passOn), mr.Sum[float64]))
+		received = mr.Cache(mr.Combine(mr.Reduce(mr.MapTask(ranks(passOn), bundle), unbundle), mr.Sum[float64]))
 	}
 	ranks(func(node []byte, _ string, rank float64, out *shareOut) { out.Emit(node, rank) }).WriteAs("lines", "node", "rank")
 }
 
+// passOn emits a node's links, and the share of its rank that each of them gets.
 func passOn(_ []byte, targets string, rank float64, out *shareOut) {
-	if targets == "" {
-		return
+	if targets != "" {
+		out.Emit(unsafe.Slice(unsafe.StringData(targets), len(targets)), rank/float64(strings.Count(targets, string(linkEnd))))
 	}
-	share, text := rank/float64(strings.Count(targets, string(linkEnd))), unsafe.Slice(unsafe.StringData(targets), len(targets))
-	for start, at := 0, 0; at < len(text); at++ {
-		if text[at] == linkEnd {
-			out.Emit(text[start:at], share)
-			start = at + 1
+}
+
+// Sorting a share for each link would be most of a round. So shares travel in bundles, by the hashes of
+// their targets, and are added up after the shuffle, a few targets at a time. Each is its 8 bytes and its link.
+const bundles, bundleBytes = 512, 8 << 10
+
+func bundle(shares iter.Seq2[[]byte, float64], out *mr.Out[uint16, []byte]) error {
+	var open [bundles][]byte
+	for targets, share := range shares {
+		for start, at := 0, 0; at < len(targets); at++ {
+			if targets[at] != linkEnd {
+				continue
+			}
+			i := kernel.HashPartition(kernel.Hash(targets[start:at]), bundles)
+			open[i] = append(binary.LittleEndian.AppendUint64(open[i], math.Float64bits(share)), targets[start:at+1]...)
+			if start = at + 1; len(open[i]) >= bundleBytes {
+				out.Emit(uint16(i), open[i])
+				open[i] = open[i][:0]
+			}
 		}
 	}
+	for i, rest := range open {
+		if len(rest) > 0 {
+			out.Emit(uint16(i), rest)
+		}
+	}
+	return nil
+}
+
+func unbundle(_ uint16, bundled *mr.Values[[]byte], out *shareOut) error {
+	for bundled.Next() {
+		for rest := bundled.Value(); len(rest) > 0; {
+			end := 8 + bytes.IndexByte(rest[8:], linkEnd)
+			out.Emit(rest[8:end], math.Float64frombits(binary.LittleEndian.Uint64(rest)))
+			rest = rest[end+1:]
+		}
+	}
+	return nil
 }
 
 // total broadcasts each task's sum of something about its nodes.
