@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,11 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/jobs"
@@ -22,7 +19,6 @@ import (
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/plan"
 	"github.com/shoalmr/shoal/node"
-	"github.com/shoalmr/shoal/node/client"
 	"github.com/shoalmr/shoal/node/home"
 )
 
@@ -129,117 +125,6 @@ func (r *jobRequest) findJob(job string) (err error) {
 		return usagef("--runtime is for Go jobs")
 	}
 	return err
-}
-
-func (r *jobRequest) builder() (build.Builder, error) {
-	h, err := r.home()
-	building := sync.OnceFunc(func() {
-		if isTerminal(os.Stderr) {
-			notef("building %s", r.spec.Job)
-		}
-	})
-	return build.Builder{Dir: h.Builds(), Library: jobs.Library(), Building: building}, err
-}
-
-// buildHere builds a Go job for this machine.
-func (r *jobRequest) buildHere(ctx context.Context) error {
-	return r.build(ctx, []plan.Target{jobs.Platform()}, false)
-}
-
-// build builds a Go job for machines that can confine the given platforms, where "" is none.
-// With others, it must also run on any machine that may join them.
-func (r *jobRequest) build(ctx context.Context, platforms []plan.Target, others bool) error {
-	if r.source == nil {
-		return nil
-	}
-	targets := slices.DeleteFunc(slices.Clone(platforms), func(t plan.Target) bool { return t == "" || r.runtime == "wasm" })
-	if r.runtime != "native" && (others || len(targets) == 0) {
-		targets = append(targets, plan.Wasm)
-	}
-	if slices.Sort(targets); len(targets) == 0 {
-		return errors.New("native code can be confined only on Linux with Landlock and seccomp; leave out --runtime")
-	}
-	builder, err := r.builder()
-	if err != nil {
-		return err
-	}
-	targets = slices.Compact(targets)
-	paths := make([]string, len(targets))
-	group, ctx := errgroup.WithContext(ctx)
-	for i, target := range targets {
-		group.Go(func() (err error) {
-			paths[i], err = builder.Build(ctx, r.source, target)
-			return err
-		})
-	}
-	err, r.spec.Builds = group.Wait(), map[plan.Target]plan.Hash{}
-	for i := 0; i < len(targets) && err == nil; i++ {
-		r.spec.Builds[targets[i]], err = r.code.Add(paths[i])
-	}
-	return err
-}
-
-// findSideFiles may make a folder, which close removes.
-func (r *jobRequest) findSideFiles(ctx context.Context) (err error) {
-	r.spec.Files = map[string]plan.Hash{}
-	for _, path := range r.sideFiles {
-		name := filepath.Base(path)
-		if _, twice := r.spec.Files[name]; twice {
-			return usagef("two side files are called %s; a job tells them apart by their last names", name)
-		}
-		if inCluster(path) {
-			if path, err = r.fetchSideFile(ctx, path); err != nil {
-				return err
-			}
-		}
-		if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("the side file %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
-		} else if err != nil {
-			return disk.Unreadable(path, err)
-		} else if !info.Mode().IsRegular() {
-			return errNotPlain(path)
-		}
-		if r.spec.Files[name], err = r.code.Add(path); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-	}
-	return nil
-}
-
-func errNotPlain(path string) error {
-	return fmt.Errorf("%s is not a plain file; give --file once for each side file", path)
-}
-
-func (r *jobRequest) fetchSideFile(ctx context.Context, path string) (string, error) {
-	c, err := r.client()
-	if err != nil {
-		return "", err
-	}
-	if stat, err := c.Stat(ctx, path); err != nil {
-		return "", err
-	} else if stat.Dir {
-		return "", errNotPlain(path)
-	} else if stat.Zone != "" && slices.ContainsFunc(r.spec.Inputs, inCluster) {
-		return "", fmt.Errorf("%s is pinned to the zone %q, and a side file goes to every peer; give it as an input, or give an unpinned copy", path, stat.Zone)
-	} else if stat.Size > plan.MaxRecord {
-		return "", fmt.Errorf("%s is over the %d MiB that a side file may have; give it as an input", path, plan.MaxRecord>>20)
-	}
-	if r.download == "" {
-		if r.download, err = tempFolder(); err != nil {
-			return "", err
-		}
-	}
-	f, err := os.Create(filepath.Join(r.download, filepath.Base(path)))
-	if err != nil {
-		return "", err
-	}
-	return f.Name(), errors.Join(c.Cat(ctx, f, client.Path(path)), f.Close())
-}
-
-func (r *jobRequest) close() {
-	if r.download != "" {
-		_ = os.RemoveAll(r.download) // it is temporary
-	}
 }
 
 func (r *jobRequest) machine() jobs.Machine {
