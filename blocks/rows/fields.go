@@ -8,7 +8,26 @@ import (
 // AppendFields appends the fields of text's first row, and returns that row's length with
 // its ending. Fields are substrings of the text, unless they have quotes to be undone.
 func AppendFields(fields []string, text string, delimiter byte) (_ []string, size int) {
+	return appendFields(fields, text, delimiter, false)
+}
+
+// Padded reports whether a header has a space after each of its delimiters, as typed by hand.
+func Padded(header string, delimiter byte) bool {
+	n := strings.Count(header, string(delimiter))
+	return n > 0 && n == strings.Count(header, string(delimiter)+" ")
+}
+
+// AppendPadded is [AppendFields] without the spaces that lead a field. A [Scanner] knows no
+// such spaces, and may end the row elsewhere if a quote follows them.
+func AppendPadded(fields []string, text string, delimiter byte) (_ []string, size int) {
+	return appendFields(fields, text, delimiter, true)
+}
+
+func appendFields(fields []string, text string, delimiter byte, padded bool) (_ []string, size int) {
 	for at := 0; ; at++ {
+		for padded && at < len(text) && text[at] == ' ' {
+			at++
+		}
 		var quoted string
 		if at < len(text) && text[at] == '"' {
 			quoted, at = unquote(text, at)

@@ -50,13 +50,14 @@ func (r *jobRequest) fetchSideFile(ctx context.Context, path string) (string, er
 	if err != nil {
 		return "", err
 	}
-	if stat, err := c.Stat(ctx, path); err != nil {
+	switch stat, err := c.Stat(ctx, path); {
+	case err != nil:
 		return "", err
-	} else if stat.Dir {
+	case stat.Dir:
 		return "", errNotPlain(path)
-	} else if stat.Zone != "" && slices.ContainsFunc(r.spec.Inputs, inCluster) {
+	case stat.Zone != "" && slices.ContainsFunc(r.spec.Inputs, inCluster):
 		return "", fmt.Errorf("%s is pinned to the zone %q, and a side file goes to every peer; give it as an input, or give an unpinned copy", path, stat.Zone)
-	} else if stat.Size > plan.MaxRecord {
+	case stat.Size > plan.MaxRecord:
 		return "", fmt.Errorf("%s is over the %d MiB that a side file may have; give it as an input", path, plan.MaxRecord>>20)
 	}
 	if r.download == "" {

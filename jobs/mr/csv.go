@@ -96,13 +96,16 @@ type rowReader struct {
 	*task
 	source *kernel.Source
 	header *header
+	padded bool
 	spare  []string // never reused, so that rows are safe to keep
 }
 
 func (r *rowReader) each(emit func(Row, None)) (n int) {
 	if s := r.batch.Source; s != r.source {
 		r.source, r.header = s, &header{file: s.File, found: map[string]int{}}
-		if s.Header != nil {
+		if r.padded = rows.Padded(string(s.Header), s.Format.Delimiter); r.padded {
+			r.header.names, _ = rows.AppendPadded(nil, string(s.Header), s.Format.Delimiter)
+		} else if s.Header != nil {
 			r.header.names, _ = rows.AppendFields(nil, string(s.Header), s.Format.Delimiter)
 		}
 	}
@@ -113,6 +116,9 @@ func (r *rowReader) each(emit func(Row, None)) (n int) {
 		}
 		var fields []string
 		fields, size = rows.AppendFields(r.spare, text[r.at:], r.source.Format.Delimiter)
+		if r.padded {
+			fields = r.unpadded(text[r.at : r.at+size])
+		}
 		if rows.Merged(text[r.at:r.at+size], r.source.Format.Delimiter) {
 			fail(&kernel.Fault{Message: "a quote opens a field that runs over several lines, and ends within another; mend the quotes, or read the file as lines"})
 		}
@@ -122,6 +128,14 @@ func (r *rowReader) each(emit func(Row, None)) (n int) {
 		}
 	}
 	return n
+}
+
+func (r *rowReader) unpadded(row string) []string {
+	fields, size := rows.AppendPadded(r.spare, row, r.source.Format.Delimiter)
+	if size != len(row) || strings.ContainsAny(fields[len(fields)-1], "\r\n") && strings.Count(row, `"`)%2 == 1 {
+		fail(&kernel.Fault{Message: "a space before a quote leaves it unclear where the row ends; remove the spaces after the delimiters"})
+	}
+	return fields
 }
 
 // fitted forgives empty fields at the end of a row, or of the header.

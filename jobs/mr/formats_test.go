@@ -33,6 +33,8 @@ func TestCSVIntoStructs(t *testing.T) {
 		{files: []string{"ItemName,Total\ncod,1\n"}, error: `there is no column "Count"; the header has "ItemName, Total"`},
 		{files: []string{"ItemName,Count,Count\ncod,1,2\n"}, error: `two columns called "Count"`},
 		{files: []string{"ItemName,Count,Day\ncod,1,01/02/2027\n"}, error: "is not a time"},
+		{files: []string{"Count, ItemName\n1, \"cod,\"\n2, \"eel\"\n"}, error: "a space before a quote"},
+		{files: []string{"Count, ItemName\n1, \"cod\nroe\"\n"}, error: "a space before a quote"},
 		{format: "jsonl", files: []string{""}, error: "cannot take --format jsonl"},
 	} {
 		result, err := mrtest.Run(func(p *mr.Plan) { mr.CSV[sale](p, 0).Write() }, mrtest.Case{Inputs: filesOf(c.files...), Format: c.format})

@@ -190,6 +190,8 @@ func TestRecordsAndTheirRandomNumbersAreTheSameAtEveryCut(t *testing.T) {
 		{"csv", "\xff\xfea\x00\t\x00b\x00\r\x00\n\x00\xe9\x00\t\x002\x00", []string{"a/b=é/2"}},
 		{"csv", "Sales,\n,\n\na,b\n1,2\n,\n\n3,4\n \n", []string{"a/b=1/2", "a/b=3/4"}},
 		{"csv", "By,me\n\na,b,c\n1,2,3\n4,5,6\n", []string{"a/b/c=1/2/3", "a/b/c=4/5/6"}},
+		{"csv", "a, b\n1, x y\n2,  \"p, q\"\n3,\" r\"\n", []string{"a/b=1/x y", "a/b=2/p, q", "a/b=3/ r"}},
+		{"csv", "a,b\n1, x\n", []string{"a/b=1/ x"}},
 		{"csv", "a,\n1,\n2,\n", []string{"a/=1/", "a/=2/"}},
 		{"csv", "sep=|\r\na,b|c\r\n1,2|3\r\n", []string{"a,b/c=1,2/3"}},
 		{"csv", "a,b\n5\",\"x\"y\"\n\"\"\"\",\"\"\n", []string{`a/b=5"/xy"`, `a/b="/`}},
