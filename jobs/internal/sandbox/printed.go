@@ -3,6 +3,7 @@ package sandbox
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
@@ -114,8 +115,9 @@ func (p *printed) awaitMark() {
 // noLine is a frame at an instruction that has no line of its own, as in an empty loop.
 var noLine = regexp.MustCompile(`(?m)^\t.*\.go:1 .*$`)
 
-// starved is how Go's runtime ends when it is refused memory. In places it does not check, and faults.
-var starved = regexp.MustCompile(`^SIGSEGV: |^(fatal error|runtime): .*(out of memory|cannot allocate memory)`)
+// starved is how Go's runtime, or its race detector, ends when it is refused memory. In places
+// the runtime does not check, and faults.
+var starved = regexp.MustCompile(`^SIGSEGV: |^(fatal error|runtime): .*(out of memory|cannot allocate memory)|ThreadSanitizer.*(failed to allocate|out of memory)`)
 
 // postMortem says why a process has ended without an answer.
 func (p *process) postMortem() *kernel.Fault {
@@ -128,7 +130,7 @@ func (p *process) postMortem() *kernel.Fault {
 	switch first, _, _ := strings.Cut(crash, "\n"); {
 	case p.excess.Load() != nil:
 		fault.Message = *p.excess.Load()
-	case starved.MatchString(first):
+	case starved.MatchString(cmp.Or(first, p.printed.last)):
 		fault.Message = outOfMemory(p.program.host.memory)
 	case first == "fatal error: stack overflow":
 		fault.Message = "the job's code overflowed its stack; look for a function that calls itself without end"
