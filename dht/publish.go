@@ -20,6 +20,11 @@ const keeperCount = 3
 // Sign makes this peer the author of a record.
 func (n *Node) Sign(r ledger.Record) ledger.Record { return r.Sign(n.config.Identity.Key) }
 
+// Attest signs a message, for member.Signed to check.
+func (n *Node) Attest(purpose string, message []byte) []byte {
+	return member.Sign(n.config.Identity.Key, purpose, message)
+}
+
 // RequireMember refuses a peer that may not see names or jobs.
 func (n *Node) RequireMember(id peer.ID) error {
 	if role := n.View().Peer(id).Role; role < member.Member {

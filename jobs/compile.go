@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/dht/wire"
+	"github.com/shoalmr/shoal/jobs/internal/command"
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/sandbox"
@@ -29,12 +31,15 @@ type planner struct {
 	spec     Spec
 	builtins Compiler
 	host     *sandbox.Host
+	commands command.Host
 	locate   sandbox.Locate
 	log      func(string) // for what the job prints as it is planned
 }
 
 func (p planner) compile(ctx context.Context, shape plan.Shape) (program *mr.Program, err error) {
-	if code := p.spec.code(); code.Builtin() {
+	if code := p.spec.code(); code.RunsCommands() {
+		program, err = compileCommands(p.commands, code, shape, p.locate)
+	} else if code.Builtin() {
 		program, err = p.builtins(code, shape)
 	} else {
 		patience := min(max(p.spec.limits().Timeout, leastPlanning), mostPlanning)
@@ -82,8 +87,15 @@ func (p planner) plan(ctx context.Context, described plan.Plan, byPath [][]forma
 	}
 	var all []format.Split
 	shape := plan.Shape{Reducers: p.spec.Reducers}
-	divider.PerTask = p.spec.RecordsPerTask
+	commands, _ := commandJob(p.spec.code()) // it has been described
+	divider.Division = commands.Division
+	divider.PerTask = cmp.Or(p.spec.RecordsPerTask, divider.PerTask)
 	for i, files := range files {
+		if commands.Admit != nil {
+			if files, err = commands.Admit(files); err != nil {
+				return nil, nil, err
+			}
+		}
 		splits, err := divider.Divide(files, described.Formats[i])
 		if err != nil {
 			return nil, nil, err
@@ -111,13 +123,18 @@ func (s *Service) load(p plan.Plan, code shipped) (*mr.Program, error) {
 	if slices.ContainsFunc(p.Shape.Inputs, func(i plan.Input) bool { return i.Splits < 0 || i.Splits > format.MaxSplits }) || p.Shape.Total().Splits > format.MaxSplits {
 		return nil, format.ErrTooManySplits
 	}
-	if !p.Code.Builtin() {
-		if err := errors.Join(p.Validate(), code.check(p.Code)); err != nil {
-			return nil, fault.Errorf(fault.Invalid, "%v", err)
-		}
+	if err := errors.Join(p.Validate(), code.check(p.Code)); err != nil {
+		return nil, fault.Errorf(fault.Invalid, "%v", err)
+	} else if !p.Code.Builtin() {
 		return s.host.Load(p, s.locator(code)), nil
 	}
-	program, err := s.compiler(p.Code, p.Shape)
+	compile := s.compiler
+	if p.Code.RunsCommands() {
+		compile = func(c plan.Code, shape plan.Shape) (*mr.Program, error) {
+			return compileCommands(s.commands, c, shape, s.locator(code))
+		}
+	}
+	program, err := compile(p.Code, p.Shape)
 	if err == nil && !reflect.DeepEqual(program.Plan.Stages, p.Stages) {
 		err = errors.New("peers plan this job differently; use the same release of shoal everywhere")
 	}

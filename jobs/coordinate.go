@@ -124,7 +124,7 @@ func (r *run) drive(job submission) error {
 		}
 		r.update(func(m *summary) { m.Commits = 0 })
 	}
-	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Code: job.Code, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
+	a := assignment{Job: r.id, Epoch: r.epoch, Release: job.Release, Plan: job.Plan, Code: job.Code, Warrant: job.Warrant, Copies: job.Spec.Copies, Timeout: job.Spec.limits().Timeout}
 	if job.Plan.Deterministic && !job.Spec.NoCache {
 		a.Keys = lineage.Keys(job.Plan, job.Splits, job.Spec.Copies)
 		a.Series = lineage.KeyOf(Spec{Job: job.Spec.Job, Params: job.Spec.Params, Inputs: job.Spec.Inputs})

@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"strings"
@@ -43,6 +44,10 @@ type Spec struct {
 	Builds map[plan.Target]plan.Hash `json:"builds,omitempty"`
 	Module string                    `json:"module,omitempty"` // see plan.Code
 	Files  map[string]plan.Hash      `json:"files,omitempty"`
+	// Archives names the side files that commands are to get unpacked.
+	Archives map[string]plan.Archive `json:"archives,omitempty"`
+	// Require keeps the job to the peers that have all these tags.
+	Require []string `json:"require,omitempty"`
 
 	Format         string `json:"format,omitempty"`
 	OutputFormat   string `json:"output_format,omitempty"`
@@ -77,8 +82,15 @@ func (s Spec) limits() limits {
 }
 
 func (s Spec) code() plan.Code {
-	return plan.Code{Name: s.Job, Builds: s.Builds, Module: s.Module, Params: s.Params, Files: s.Files, Seed: s.Seed, Format: s.Format, Output: s.OutputFormat}
+	code := plan.Code{Name: s.Job, Builds: s.Builds, Module: s.Module, Params: s.Params, Files: s.Files, Seed: s.Seed, Format: s.Format, Output: s.OutputFormat}
+	if code.RunsCommands() {
+		code.Archives, code.Printed = s.Archives, s.Print
+	}
+	return code
 }
+
+// RunsCommands reports whether the job runs programs that nothing confines.
+func (s Spec) RunsCommands() bool { return s.code().RunsCommands() }
 
 // maxSideFiles keeps a job's record small.
 const maxSideFiles = 1000
@@ -92,12 +104,14 @@ func (s Spec) check() error {
 	case err != nil:
 	case l.Wait < 0 || l.Timeout < 0 || s.RecordsPerTask < 0 || s.RecordsPerTask > MaxRecordsPerTask:
 		err = errors.New("a job's times or its records per task are out of range")
-	case len(s.Files) > 0 && len(s.Builds) == 0:
+	case len(s.Files) > 0 && len(s.Builds) == 0 && !s.RunsCommands():
 		err = fmt.Errorf("%s takes no side files", s.Job)
+	case len(s.Archives) > 0 && !s.RunsCommands():
+		err = errors.New("only commands take archives")
 	case len(s.Files) > maxSideFiles:
 		err = fmt.Errorf("a job may have up to %d side files", maxSideFiles)
-	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Files)), func(name string) bool { return strings.Contains(name, "/") }):
-		err = errors.New("a side file's name cannot have a slash")
+	case slices.ContainsFunc(slices.Collect(maps.Keys(s.Files)), func(name string) bool { return strings.Contains(name, "/") || !fs.ValidPath(name) || name == "." }):
+		err = errors.New("a side file's name must be a plain one in UTF-8, with no slash")
 	default:
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/libp2p/go-libp2p/core/peer"
 
 	"github.com/shoalmr/shoal/jobs/builtin"
+	"github.com/shoalmr/shoal/jobs/internal/command"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
@@ -29,10 +30,13 @@ type Machine struct {
 	Memory int64
 	// Log is given what the job's code prints.
 	Log func(line string)
+	// Scratch makes a folder for commands to run in, and they find the user's peer in Home.
+	Scratch func() (string, error)
+	Home    string
 }
 
 func (m Machine) planner(spec Spec) planner {
-	return planner{spec, builtin.Compile, sandbox.NewHost(Slots(m.Slots, m.Memory), m.Memory), m.Code.locator(), m.Log}
+	return planner{spec, builtin.Compile, sandbox.NewHost(Slots(m.Slots, m.Memory), m.Memory), command.Host{Scratch: m.Scratch, Home: m.Home}, m.Code.locator(), m.Log}
 }
 
 // Check refuses a job whose code, parameters or options are wrong, without looking at its input.
@@ -43,6 +47,7 @@ func (m Machine) Check(ctx context.Context, spec Spec) error {
 
 // Local is a job on this machine's files.
 type Local struct {
+	id      string
 	machine Machine
 	spec    Spec
 	splits  []format.Split
@@ -68,7 +73,7 @@ func (m Machine) Plan(ctx context.Context, spec Spec, splitSize int64) (*Local, 
 		}
 	}
 	program, splits, err := p.plan(ctx, described.Plan, byPath, format.Divider{Open: openLocal, LocalSize: splitSize})
-	return &Local{m, spec, splits, program}, err
+	return &Local{newID(), m, spec, splits, program}, err
 }
 
 func openLocal(e format.Extent) (io.ReadCloser, error) { return format.OpenLocal(e) }
@@ -97,7 +102,7 @@ type LocalOptions struct {
 // the folder are whole only if the state is Done.
 func (l *Local) Run(ctx context.Context, options LocalOptions) (_ Status, output Listing) {
 	graph := l.program.Plan
-	status, site := newStatus(newID(), l.spec, graph, l.splits), localSite{options, l}
+	status, site := newStatus(l.id, l.spec, graph, l.splits), localSite{options, l}
 	d := driver{
 		job:    coord.Job{ID: status.ID, Plan: graph, Splits: weigh(l.splits)},
 		splits: l.splits, crew: site, log: func(string) {}, printed: l.machine.Log,
@@ -125,7 +130,7 @@ func (s localSite) recruits() []recruit {
 
 func (s localSite) work(ctx context.Context, id peer.ID, orders *mailbox[worker.Order], report func(coord.Event)) error {
 	machine := worker.New(worker.Config{Dir: s.Dir, Slots: s.job.machine.Slots, Memory: s.job.machine.Memory, Load: func(int) {}})
-	job := machine.Begin(ctx, worker.Assignment{Self: id, Program: s.job.program, Site: s, Timeout: s.job.spec.limits().Timeout})
+	job := machine.Begin(ctx, worker.Assignment{ID: s.job.id, Self: id, Program: s.job.program, Site: s, Timeout: s.job.spec.limits().Timeout})
 	defer job.End()
 	return obeyHere(ctx, job, worker.Epoch{}, orders, report)
 }

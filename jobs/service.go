@@ -11,10 +11,13 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/dht"
 	"github.com/shoalmr/shoal/dht/ledger"
+	"github.com/shoalmr/shoal/dht/member"
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/jobs/internal/cache"
+	"github.com/shoalmr/shoal/jobs/internal/command"
 	"github.com/shoalmr/shoal/jobs/internal/sandbox"
 	"github.com/shoalmr/shoal/jobs/internal/shelf"
 	"github.com/shoalmr/shoal/jobs/internal/worker"
@@ -30,6 +33,9 @@ type Config struct {
 	Slots      int
 	Memory     int64
 	Engine     Engine
+	// Exec is the least role whose commands run here, if any's do. They find the peer in Home.
+	Exec member.Role
+	Home string
 
 	FS        vfs.FS
 	CacheDir  string
@@ -54,6 +60,8 @@ type Service struct {
 	worker     *worker.Worker
 	compiler   Compiler
 	host       *sandbox.Host
+	commands   command.Host
+	exec       member.Role
 	shelf      shelf.Shelf
 	release    string
 	collecting atomic.Pointer[unnamed] // the output that a part was last read of
@@ -73,13 +81,14 @@ type Service struct {
 // Open starts answering for jobs. Call Start once the node has started.
 func Open(node *dht.Node, files *blocks.Service, config Config) (*Service, error) {
 	results, err := cache.Open(cache.Config{FS: config.FS, Dir: config.CacheDir, Limit: config.CacheSize, Engine: config.Engine.Build})
-	if err := errors.Join(err, os.RemoveAll(config.ScratchDir), os.MkdirAll(config.ScratchDir, 0o700)); err != nil {
+	if err := errors.Join(err, disk.RemoveAll(config.ScratchDir), os.MkdirAll(config.ScratchDir, 0o700)); err != nil {
 		return nil, err
 	}
 	s := &Service{
 		node: node, files: files, compiler: config.Engine.Compile, release: config.Engine.Release,
 		worker: worker.New(worker.Config{Dir: config.ScratchDir, Slots: config.Slots, Memory: config.Memory, KeepFor: warmTime, Cache: results, Load: node.AddLoad}),
 		host:   sandbox.NewHost(config.Slots, config.Memory), shelf: shelf.Shelf(config.CodeDir),
+		exec: config.Exec, commands: command.Host{Home: config.Home, Scratch: func() (string, error) { return os.MkdirTemp(config.ScratchDir, "job-") }},
 		changed: make(chan struct{}), runs: map[string]*run{}, shares: map[string]*worker.Job{}, minders: map[string]*minder{},
 	}
 	if s.compiler == nil {

@@ -34,31 +34,24 @@ type assignment struct {
 	Release string
 	Plan    plan.Plan
 	Code    shipped
+	Warrant warrant
 	Keys    [][]lineage.Key
 	Series  lineage.Key
 	Copies  int
 	Timeout time.Duration
 }
 
-// clusterCrew is every live member that has slots.
+// clusterCrew is every live member that may work on the job.
 type clusterCrew struct {
 	service    *Service
 	assignment assignment
 }
 
-func works(p member.Peer) bool {
-	return p.Role >= member.Member && p.Slots > 0 && p.Standing == member.Staying
-}
-
-// runs reports whether a peer has a safe way to run the code.
-func runs(p member.Peer, code plan.Code) bool {
-	return code.Builtin() || code.Builds[plan.Script] != "" || code.Builds[plan.Wasm] != "" || code.Builds[plan.Target(p.Platform)] != ""
-}
-
 func (c clusterCrew) recruits() (recruits []recruit) {
 	view := c.service.node.View()
-	for _, p := range view.Peers() {
-		if p.Up && works(p) && runs(p, c.assignment.Plan.Code) {
+	fit, _ := c.assignment.Warrant.fit(view, c.assignment.Plan.Code, view.Peers())
+	for _, p := range fit {
+		if p.Up {
 			recruits = append(recruits, recruit{p.ID, view.Label(p.ID), p.Zone, p.Slots})
 		}
 	}
@@ -120,6 +113,9 @@ func (s *Service) workOn(a assignment) (*worker.Job, error) {
 	if known, found := s.summaryOf(a.Job); found && known.over() {
 		return nil, fault.Errorf(fault.Stale, "the job has ended")
 	}
+	if err := s.checkWarrant(a); err != nil {
+		return nil, err
+	}
 	program, err := s.load(a.Plan, a.Code)
 	if err != nil {
 		return nil, err
@@ -134,7 +130,7 @@ func (s *Service) workOn(a assignment) (*worker.Job, error) {
 	}
 	if s.shares[a.Job] == nil {
 		job := s.worker.Begin(s.ctx, worker.Assignment{
-			Self: s.node.ID(), Program: program, Site: clusterSite{s, a.Job, a.Copies, a.Code},
+			ID: a.Job, Self: s.node.ID(), Program: program, Site: clusterSite{s, a.Job, a.Copies, a.Code},
 			Keys: a.Keys, Series: a.Series, Foreign: a.Release != s.release, Timeout: a.Timeout,
 		})
 		s.shares[a.Job] = job

@@ -31,6 +31,8 @@ type Status struct {
 	Takeovers   int    `json:"takeovers"`
 	Error       string `json:"error"`
 	Waiting     string `json:"waiting"` // why a running job cannot get on
+	// TaskStatus is what a command has last reported of itself.
+	TaskStatus string `json:"task_status"`
 	// Debuggable is set if the record that the job has failed at is kept.
 	Debuggable bool `json:"debuggable"`
 
@@ -100,7 +102,7 @@ func newStatus(id string, spec Spec, p plan.Plan, splits []format.Split) Status 
 
 // with returns the status brought up to date, sharing nothing that will change.
 func (s Status) with(p coord.Progress) Status {
-	s.Seconds, s.ShuffleBytes, s.Counters, s.Waiting = s.age(), p.ShuffleBytes, p.Counters, p.Waiting
+	s.Seconds, s.ShuffleBytes, s.Counters, s.Waiting, s.TaskStatus = s.age(), p.ShuffleBytes, p.Counters, p.Waiting, p.Said
 	s.Maps, s.Stages, s.Workers = Maps{Total: s.Maps.Total, Done: p.Maps, Cached: p.Cached, Rerun: p.Rerun}, slices.Clone(s.Stages), []Worker{}
 	for i, done := range p.Done {
 		s.Stages[i].Done = done

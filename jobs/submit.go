@@ -33,6 +33,7 @@ type submission struct {
 	Spec    Spec
 	Plan    plan.Plan
 	Code    shipped
+	Warrant warrant
 	Splits  []format.Split
 	Change  names.Change // with no entries if the output is unnamed
 
@@ -80,30 +81,13 @@ func (s *Service) Submit(ctx context.Context, spec Spec) (status Status, err err
 	return status, err
 }
 
-// checkRunnable refuses a job that no member could run, even if all were up.
-func (job *submission) checkRunnable(view member.View) error {
-	zones := map[string]bool{}
-	for _, p := range view.Peers() {
-		if works(p) && runs(p, job.Plan.Code) {
-			zones[p.Zone] = true
-		}
-	}
-	if len(zones) == 0 {
-		return fault.Errorf(fault.Invalid, "no member has a slot to run the job; restart one with --slots 1 or more")
-	}
-	for _, split := range job.Splits {
-		if zone := split[0].Policy.Zone; zone != "" && !zones[zone] {
-			return fault.Errorf(fault.Invalid, "%s is pinned to the zone %q, where no member has a slot; restart one there with --slots 1 or more", split[0].File, zone)
-		}
-	}
-	return nil
-}
-
 // handleStart sets a job going while it stores it.
 func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (Status, error) {
-	if _, err := s.load(job.Plan, job.Code); err != nil {
+	program, err := s.load(job.Plan, job.Code)
+	if err != nil {
 		return Status{}, err
 	}
+	program.Close()
 	if len(job.Splits) != job.Plan.Shape.Total().Splits || CheckID(job.ID) != nil || (job.Spec.Output == "") != (len(job.Change.Entries) == 0) ||
 		slices.ContainsFunc(job.Splits, func(s format.Split) bool { return !s.Stored() }) {
 		return Status{}, fault.Errorf(fault.Invalid, "malformed job")
@@ -120,7 +104,7 @@ func (s *Service) handleStart(ctx context.Context, _ peer.ID, job submission) (S
 	if r == nil {
 		return Status{}, errStopping
 	}
-	err := r.announce(func() error {
+	err = r.announce(func() error {
 		file, err := keep(ctx, r.site(job), job)
 		r.update(func(m *summary) { m.Submission = file })
 		return cmp.Or(err, <-held)
@@ -153,6 +137,7 @@ func (s *Service) prepare(ctx context.Context, id string, spec Spec) (job submis
 	if job.Plan, job.Splits = program.Plan, splits; len(splits) > format.MaxSplits {
 		return job, format.ErrTooManySplits
 	}
+	job.Warrant = s.warrantFor(id, job.Plan, spec.Require)
 	if err = job.checkRunnable(s.node.View()); err == nil {
 		job.Code, err = ship(ctx, site, job.Plan.Code, p.locate)
 	}

@@ -45,6 +45,9 @@ func LocalTrialFiles(path string) (streams []TrialFile, _ error) {
 // paths. With no paths, it takes the job's own sample.
 func (m Machine) Trial(ctx context.Context, spec Spec, byPath [][]TrialFile, records int) (*Trial, error) {
 	t := &Trial{planner: m.planner(spec)}
+	if spec.RunsCommands() {
+		return nil, fault.Errorf(fault.Invalid, "commands have no steps to show; to try them on a few lines, pipe those into 'shoal run %s - …'", spec.Job)
+	}
 	described, err := t.planner.describe(ctx)
 	if err != nil {
 		return nil, err

@@ -58,6 +58,7 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 	profile := member.Profile{
 		Name: settings.Name, Zone: given(settings.Zone, ""), Diskless: given(settings.Disk, 1) == 0,
 		Platform: string(jobs.Platform()), Slots: jobs.Slots(given(settings.Slots, DefaultSlots()), n.Memory-sending),
+		Tags: given(settings.Tags, nil), Exec: map[home.Exec]member.Role{home.ExecAdmins: member.Admin, home.ExecMembers: member.Member}[given(settings.AllowExec, home.ExecOff)],
 	}
 	pace := machine.Pace
 	pace.RepairAfter = time.Duration(given(settings.RepairAfter, home.Duration(pace.RepairAfter)))
@@ -83,6 +84,7 @@ func (n *Node) run(ctx context.Context, machine Machine, settings home.Settings,
 	n.onClose(func() error { n.Files.Close(); return nil })
 	n.Jobs, err = jobs.Open(n.Peers, n.Files, jobs.Config{
 		ScratchDir: machine.Scratch, CodeDir: machine.Code, Slots: profile.Slots, Memory: n.Memory - sending, Engine: machine.Engine,
+		Exec: profile.Exec, Home: string(machine.Home),
 		FS: machine.Disk, CacheDir: machine.Home.Cache(), CacheSize: given(settings.Cache, defaultCache(machine, settings)),
 	})
 	if err != nil {

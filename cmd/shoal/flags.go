@@ -89,6 +89,23 @@ func (f optionalFlag[T]) Set(text string) error {
 	return f.parse(text, *f.value)
 }
 
+// tagsFlag may be repeated. An empty value alone gives no tags.
+type tagsFlag struct{ value **home.Tags }
+
+func (tagsFlag) Type() string { return "tag" }
+
+func (f tagsFlag) String() string { return optionalFlag[home.Tags]{value: f.value}.String() }
+
+func (f tagsFlag) Set(text string) error {
+	if *f.value == nil {
+		*f.value = &home.Tags{}
+	}
+	if text == "" {
+		return nil
+	}
+	return (*f.value).Add(text)
+}
+
 func durationFlag(value **home.Duration) optionalFlag[home.Duration] {
 	return optionalFlag[home.Duration]{value, "time", func(text string, into *home.Duration) error { return into.UnmarshalText([]byte(text)) }}
 }

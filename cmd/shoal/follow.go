@@ -27,10 +27,11 @@ type follower struct {
 
 func (a *app) follower(c *client.Client) *follower { return &follower{c, a.client} }
 
-func (f *follower) follow(ctx context.Context, id string) (jobs.Status, error) {
-	bars := newProgress()
+// follow draws progress bars, unless it is given another way to watch.
+func (f *follower) follow(ctx context.Context, id string, watch func(jobs.Status)) (jobs.Status, error) {
+	bars, draw := jobProgress(watch)
 	defer bars.finish()
-	draw, every := bars.job(), drawEvery
+	every := drawEvery
 	if draw == nil {
 		draw, every = func(jobs.Status) {}, lookEvery
 	}

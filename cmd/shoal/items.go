@@ -55,12 +55,7 @@ func putItems(ctx context.Context, c *client.Client, items []item, options clien
 	bars := newProgress()
 	defer bars.finish()
 	sender := newSender(bars.counter("put", totalSize(items)))
-	return c.PutTree(ctx, options, func(archive *tar.Writer) (err error) {
-		for i := 0; err == nil && i < len(items); i++ {
-			err = sender.send(archive, items[i])
-		}
-		return err
-	})
+	return c.PutTree(ctx, options, func(archive *tar.Writer) error { return sender.sendAll(archive, items) })
 }
 
 // sender puts items in archives.
@@ -70,6 +65,13 @@ type sender struct {
 }
 
 func newSender(progress counter) sender { return sender{progress, make([]byte, copyBytes)} }
+
+func (s sender) sendAll(archive *tar.Writer, items []item) (err error) {
+	for i := 0; err == nil && i < len(items); i++ {
+		err = s.send(archive, items[i])
+	}
+	return err
+}
 
 func (s sender) send(archive *tar.Writer, it item) error {
 	if it.info.IsDir() {

@@ -30,21 +30,26 @@ type jobRequest struct {
 	spec jobs.Spec
 	code jobs.Paths
 
-	params, sideFiles []string
-	runtime           string
-	timeout           *home.Duration
-	memory            int64
+	params    []string
+	sideFiles []sideFile
+	runtime   string
+	timeout   *home.Duration
+	memory    int64
 
-	ownFiles []string      // the job and its side files, which no output may replace
-	source   *build.Source // of a Go job
-	download string        // a folder for side files from the cluster
+	ownFiles  []string      // the job and its side files, which no output may replace
+	source    *build.Source // of a Go job
+	download  string        // a folder for side files that are fetched or packed
+	scratched int
 }
 
 // jobFlags adds the flags that say what a job is.
 func (r *jobRequest) jobFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringArrayVarP(&r.params, "param", "p", nil, "a parameter of the job, as `NAME=VALUE`")
-	flags.StringArrayVar(&r.sideFiles, "file", nil, "a side `file` that the job reads by its name, local or shoal:/path")
+	flags.Func("file", "a side `file` that the job reads by its name, local or shoal:/path; for exec also a folder", func(path string) error {
+		r.sideFiles = append(r.sideFiles, sideFile{path: path})
+		return nil
+	})
 	flags.StringVar(&r.spec.Format, "format", "", "the input's `format`: lines, csv, tsv, jsonl, file or fixed:N (default: the job's, or lines)")
 	flags.StringVar(&r.spec.OutputFormat, "output-format", "", "the output's `format`: lines, csv, tsv or jsonl (default: the job's, or lines)")
 	flags.Var(seedFlag{&r.spec.Seed}, "seed", "the number that the job's random numbers follow from")
@@ -98,7 +103,7 @@ func isBuiltin(job string) bool {
 
 // findJob tells what kind of job an argument names.
 func (r *jobRequest) findJob(job string) (err error) {
-	r.spec.Job, r.ownFiles = job, slices.Clone(r.sideFiles)
+	r.spec.Job = job
 	extension := filepath.Ext(job)
 	info, missing := os.Stat(job)
 	switch {
@@ -128,7 +133,8 @@ func (r *jobRequest) findJob(job string) (err error) {
 }
 
 func (r *jobRequest) machine() jobs.Machine {
-	return jobs.Machine{Code: r.code, Slots: node.DefaultSlots(), Memory: cmp.Or(r.memory, node.DefaultMemory()), Log: func(line string) {
+	peer, _ := r.home() // without one, commands are told of none
+	return jobs.Machine{Code: r.code, Scratch: tempFolder, Home: string(peer), Slots: node.DefaultSlots(), Memory: cmp.Or(r.memory, node.DefaultMemory()), Log: func(line string) {
 		fmt.Fprintln(os.Stderr, printable(strings.ReplaceAll(line, "\t", " ")))
 	}}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/shoalmr/shoal/blocks"
 	"github.com/shoalmr/shoal/blocks/place"
 	"github.com/shoalmr/shoal/jobs"
+	"github.com/shoalmr/shoal/jobs/plan"
 	"github.com/shoalmr/shoal/node/client"
 )
 
@@ -30,12 +31,13 @@ func (e jobError) Error() string {
 		return job + " was cancelled"
 	}
 	cause := strings.TrimSpace(e.Status.Error) // a job's own message may end with a line end
+	own := !isBuiltin(e.Job) || e.Job == plan.Exec
 	switch {
 	case e.Debuggable:
 		return fmt.Sprintf("%s; step through that record with 'shoal debug --failed %s'", cause, e.ID)
-	case e.Coordinator == "" && !isBuiltin(e.Job):
+	case e.Coordinator == "" && own:
 		return cause
-	case !isBuiltin(e.Job):
+	case own:
 		return fmt.Sprintf("%s; see 'shoal logs %s'", cause, e.ID)
 	}
 	return job + " failed: " + cause
@@ -58,6 +60,9 @@ func (a *app) reportEnd(status jobs.Status) error {
 }
 
 func (r *runRequest) reportEnd(status jobs.Status) error {
+	if r.watch != nil {
+		r.watch(status)
+	}
 	if status.State == jobs.Done && r.spec.Output != "" && status.Copies > 0 {
 		noteCopies(blocks.Copies{Made: status.Copies, Wanted: cmp.Or(r.spec.Copies, place.DefaultCopies)})
 	}
@@ -126,6 +131,7 @@ func describeJob(s jobs.Status, name func(id string) string) *table {
 		{"state", string(s.State)},
 		{"error", s.Error},
 		{"waiting", s.Waiting},
+		{"task status", s.TaskStatus},
 		{"job", s.Job},
 		{"input", fmt.Sprintf("%s (%s)", strings.Join(s.Inputs, " "), sizeText(s.InputBytes))},
 		{"output", s.Output},
@@ -173,7 +179,7 @@ func (a *app) waitCommand() *cobra.Command {
 		Short: "Wait for a job to end, and fail unless it is done",
 		Args:  arguments(1, 1),
 		RunE: a.withClient(func(command *cobra.Command, c *client.Client, args []string) error {
-			status, err := a.follower(c).follow(command.Context(), args[0])
+			status, err := a.follower(c).follow(command.Context(), args[0], nil)
 			if err != nil {
 				return err
 			}

@@ -21,6 +21,11 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
+// exitStatus is the end of a command that has said all that there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprint("exit status ", int(s)) }
+
 // isFullDisk reports whether err is the system's bare word for it, with no next step yet.
 func isFullDisk(err error) bool {
 	_, bare := errors.AsType[*fs.PathError](err)
@@ -29,7 +34,12 @@ func isFullDisk(err error) bool {
 
 func main() {
 	ctx := untilSignal()
-	command, err := newRoot().ExecuteContextC(ctx)
+	root := newRoot()
+	root.SetArgs(commandLine())
+	command, err := root.ExecuteContextC(ctx)
+	if status, said := errors.AsType[exitStatus](err); said {
+		os.Exit(int(status))
+	}
 	_, usage := errors.AsType[usageError](err)
 	switch {
 	case err == nil || errors.Is(err, syscall.EPIPE):

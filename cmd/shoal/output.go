@@ -21,7 +21,11 @@ import (
 func notef(format string, args ...any) { noteTo(os.Stderr, format, args...) }
 
 func noteTo(w io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintln(w, "shoal:", printable(strings.ReplaceAll(strings.TrimRight(fmt.Sprintf(format, args...), "\n"), "\n", "; ")))
+	_, _ = fmt.Fprintln(w, "shoal:", oneLine(fmt.Sprintf(format, args...)))
+}
+
+func oneLine(text string) string {
+	return printable(strings.ReplaceAll(strings.TrimRight(text, "\n"), "\n", "; "))
 }
 
 // printable escapes control characters, so that names and records stay text on a terminal.

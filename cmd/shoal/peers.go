@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,9 +51,9 @@ func (a *app) peersCommand() *cobra.Command {
 			if sortByName(peers); a.json {
 				return printJSON(peers)
 			}
-			rows := table{{"NAME", "ROLE", "STATE", "ROUTE", "TASKS", "ZONE", "ID"}}
+			rows := table{{"NAME", "ROLE", "STATE", "ROUTE", "TASKS", "ZONE", "TAGS", "EXEC", "ID"}}
 			for _, p := range peers {
-				rows.add(p.Name, p.Role, p.State, p.Route, fmt.Sprintf("%d/%d", p.Running, p.Slots), zoneText(p.Zone, p.ID), p.ID)
+				rows.add(p.Name, p.Role, p.State, p.Route, fmt.Sprintf("%d/%d", p.Running, p.Slots), zoneText(p.Zone, p.ID), cmp.Or(strings.Join(p.Tags, ","), "-"), p.AllowExec, p.ID)
 			}
 			return rows.print()
 		}),

@@ -70,6 +70,15 @@ func (c counter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// jobProgress returns bars and the function that moves them, unless there is another way to watch a job.
+func jobProgress(watch func(jobs.Status)) (*progress, func(jobs.Status)) {
+	if watch != nil {
+		return nil, watch
+	}
+	bars := newProgress()
+	return bars, bars.job()
+}
+
 // job returns the function that shows a job's stages, each as it begins. A
 // stage's bytes are reckoned from its finished tasks.
 func (p *progress) job() func(jobs.Status) {

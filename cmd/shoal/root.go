@@ -66,6 +66,7 @@ func newRoot() *cobra.Command {
 		a.mkdirCommand(), a.mvCommand(), a.cpCommand(), a.rmCommand(), a.restoreCommand(), a.trashCommand(),
 		a.duCommand(), a.dfCommand(), a.copiesCommand(), a.fsckCommand())
 	group("Peers", a.upCommand(), a.downCommand(), a.inviteCommand(), a.peersCommand(), a.leaveCommand())
+	group("From Hadoop", a.streamingCommand(), a.hadoopCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/shoalmr/shoal/blocks/names"
+	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs"
 	"github.com/shoalmr/shoal/jobs/builtin"
 	"github.com/shoalmr/shoal/node/home"
@@ -24,6 +25,16 @@ type runRequest struct {
 	jobRequest        // its spec's Output is set only if that is in the cluster
 	local      string // the output, if it is a local folder
 	detach     bool
+	// watch, if set, is given the job's status from its first to its last, in place of a progress bar.
+	watch func(jobs.Status)
+}
+
+func (r *runRequest) setOutput(output string) {
+	if inCluster(output) {
+		r.spec.Output = output
+	} else if output != "" {
+		r.local = filepath.Clean(output)
+	}
 }
 
 func inCluster(path string) bool { return strings.HasPrefix(path, names.Scheme) }
@@ -43,13 +54,14 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a job on local files, or on files in the cluster",
 		Long: `Run a job where its input is: shoal:/path is in the cluster, and anything else
 is on this machine, which needs no peer. - is stdin. Folders are read with all
-below them, except names that start with _ or a dot. .gz, .bz2 and .zst files
+below them, except names that start with _ or a dot. Compressed files
 are unpacked on the way in.
 
 JOB is a .star script, a Go file or folder (see 'shoal new'), or one of:` + help.String(),
 		Example: `  shoal run wordcount README.md
   shoal run grep logs -p 'pattern=timed? ?out'
   shoal run job.star visits.csv --format csv
+  shoal run exec logs --file count.py -p map='python3 count.py' -p reduce='uniq -c'
   shoal run sort shoal:/records -o shoal:/sorted`,
 		Args: arguments(2, unlimited),
 	}
@@ -57,6 +69,7 @@ JOB is a .star script, a Go file or folder (see 'shoal new'), or one of:` + help
 	flags.StringVarP(&output, "output", "o", "", "a new `folder` for the result, local or shoal:/path (default: print it)")
 	flags.BoolVarP(&r.spec.Force, "force", "f", false, "replace the output if it exists")
 	flags.Var(countFlag{&r.spec.RecordsPerTask, 1, jobs.MaxRecordsPerTask}, "records-per-task", "records for each map, to spread a small input over many (default: a block's worth)")
+	flags.Func("require", "run only on the peers that were started with this `tag`", (*home.Tags)(&r.spec.Require).Add)
 	flags.BoolVarP(&r.detach, "detach", "d", false, "print the job's ID and leave it running in the cluster")
 	flags.BoolVar(&r.spec.NoCache, "no-cache", false, "neither reuse results of earlier jobs nor keep this one's")
 	flags.Var(durationFlag(&wait), "wait", "how long to wait for input or peers that are out of reach (default 10m)")
@@ -83,17 +96,15 @@ func (r *runRequest) parse(args []string, output string) error {
 		return err
 	}
 	r.spec.Inputs, r.spec.Print = args[1:], output == "" && !r.json
-	if inCluster(output) {
-		r.spec.Output = output
-	} else if output != "" {
-		r.local = filepath.Clean(output)
-	}
+	r.setOutput(output)
 	cluster := inCluster(args[1])
 	switch {
 	case slices.ContainsFunc(r.spec.Inputs, func(input string) bool { return inCluster(input) != cluster }):
 		return usagef("a job runs where its input is, so inputs must be all local or all shoal:/paths")
 	case r.detach && (!cluster || r.spec.Output == ""):
 		return usagef("--detach needs the input and the output (-o) to be shoal:/paths")
+	case !cluster && len(r.spec.Require) > 0:
+		return usagef("--require chooses among a cluster's peers, and a job on local files runs on this machine; put the input in the cluster")
 	case cluster && r.memory != 0:
 		return usagef("--memory is for local runs; in a cluster each peer has its own, set by 'shoal up'")
 	}
@@ -108,6 +119,9 @@ func (r *runRequest) run(ctx context.Context) error {
 		if err := r.machine().Check(ctx, r.spec); err != nil {
 			return err
 		}
+	}
+	for _, warning := range r.spec.Warnings() {
+		notef("warning: %s", warning)
 	}
 	if r.local != "" {
 		if err := checkLocalOutput(r.local, r.spec.Force, slices.Concat(r.spec.Inputs, r.ownFiles)); err != nil {
@@ -141,7 +155,7 @@ func checkLocalOutput(output string, force bool, inputs []string) error {
 }
 
 func errExists(output string) error {
-	return fmt.Errorf("%s already exists; choose another output, or replace it with --force", output)
+	return fault.Errorf(fault.Exists, "%s already exists; choose another output, or replace it with --force", output)
 }
 
 // contains reports whether inner is outer or lies below it, by whatever links.

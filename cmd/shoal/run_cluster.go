@@ -39,6 +39,9 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if r.watch != nil {
+		r.watch(status)
+	}
 	if r.detach && r.json {
 		return printJSON(status)
 	} else if r.detach {
@@ -46,7 +49,7 @@ func (r *runRequest) runInCluster(ctx context.Context) error {
 		return err
 	}
 	id, follower := status.ID, r.follower(c)
-	status, err = follower.follow(ctx, id)
+	status, err = follower.follow(ctx, id, r.watch)
 	if c = follower.client; ctx.Err() != nil {
 		if !ctrlC(ctx) && r.spec.Output != "" {
 			return fmt.Errorf("job %s goes on in the cluster; follow it with 'shoal wait %[1]s'", id)

@@ -118,9 +118,9 @@ func (r *runRequest) runLocally(ctx context.Context) error {
 	}
 	defer folder.Discard()
 
-	bars := newProgress()
+	bars, draw := jobProgress(r.watch)
 	limitMemory(machine.Memory)
-	status, output := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Progress: bars.job()})
+	status, output := job.Run(ctx, jobs.LocalOptions{Dir: folder.Path, Sync: r.local != "", Progress: draw})
 	bars.finish()
 	status.Inputs, status.Output = r.spec.Inputs, cmp.Or(r.local, spec.Output)
 	switch {

@@ -38,7 +38,7 @@ func (f *growingFile) grow(t *testing.T, by int64) int64 {
 func TestAnAppendOfOnePercentSendsUnderThree(t *testing.T) {
 	t.Parallel()
 	for _, size := range []int64{1000, 1 << 20, 9 << 20, 100 << 20, 1 << 30} {
-		f := growingFile{api.Stat{BlockSize: 8 << 20}}
+		f := growingFile{api.Stat{Entry: api.Entry{BlockSize: 8 << 20}}}
 		f.grow(t, size)
 		for range 100 {
 			require.Less(t, f.grow(t, f.Size/100), f.Size*3/100, "from %d bytes", size)

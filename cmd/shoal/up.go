@@ -37,7 +37,12 @@ func (a *app) upCommand() *cobra.Command {
 		Short: "Run a peer",
 		Long: `Run a peer. Its first start founds a cluster or, with --join, joins one.
 Settings are saved, so later starts need no flags.`,
-		Args: arguments(0, 0),
+		Args: func(command *cobra.Command, args []string) error {
+			if len(args) > 0 && command.Flags().Changed("allow-exec") && new(home.Exec).UnmarshalText([]byte(args[0])) == nil {
+				return usagef("write --allow-exec=%s, with the equals sign", args[0])
+			}
+			return arguments(0, 0)(command, args)
+		},
 	}
 	flags := command.Flags()
 	flags.BoolVarP(&detach, "detach", "d", false, "run in the background, logging to peer.log in the home")
@@ -48,6 +53,10 @@ Settings are saved, so later starts need no flags.`,
 	flags.Var(optionalFlag[string]{&config.Settings.Zone, "name", parseZone}, "zone", "its site or rack; copies spread over zones (default a zone of its own)")
 	flags.Var(optionalFlag[int]{&config.Settings.Slots, "N", func(text string, n *int) error { return countFlag{n, 0, maxSlots}.Set(text) }},
 		"slots", "tasks to run at once (default all cores)")
+	flags.Var(tagsFlag{&config.Settings.Tags}, "tag", "something that this machine has, for jobs to --require; --tag= takes all away")
+	flags.Var(optionalFlag[home.Exec]{&config.Settings.AllowExec, "who", func(text string, e *home.Exec) error { return e.UnmarshalText([]byte(text)) }},
+		"allow-exec", "let the jobs of admins, or of all members, run commands here as this user, unconfined (default off)")
+	flags.Lookup("allow-exec").NoOptDefVal = string(home.ExecAdmins)
 	flags.Var(roomFlag(&config.Settings.Disk), "disk", "the most that blocks may take (default all but 10% or 10GB of the disk, whichever is less)")
 	flags.Var(roomFlag(&config.Settings.Cache), "cache", "the most that results kept for later jobs may take (default 5% of the disk or 5GB, whichever is less)")
 	flags.Var(durationFlag(&config.Settings.RepairAfter), "repair-after", "how long to wait for a lost peer before replacing its copies (default 10m)")

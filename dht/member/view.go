@@ -23,10 +23,12 @@ const (
 // Profile is what a peer says about itself.
 type Profile struct {
 	Name     string
-	Zone     string // its site or rack
-	Slots    int    // tasks that it runs at once
-	Platform string // whose native job code it can confine, if any
-	Diskless bool   // it keeps no blocks
+	Zone     string   // its site or rack
+	Slots    int      // tasks that it runs at once
+	Platform string   // whose native job code it can confine, if any
+	Diskless bool     // it keeps no blocks
+	Tags     []string // that jobs can require
+	Exec     Role     // the least whose commands it runs; with Outsider it runs none
 	Standing Standing
 	Addrs    []multiaddr.Multiaddr
 }

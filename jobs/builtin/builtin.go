@@ -27,12 +27,13 @@ var Jobs = []Job{
 	{Name: "grep", Summary: "the lines that match -p pattern=RE, in input order", Params: []string{"pattern"}, define: grep},
 	{Name: "index", Summary: "each word and the files that contain it", define: index},
 	{Name: "pagerank", Summary: "each node of 'from to' lines and its rank; -p rounds=10 -p damping=0.85", Params: []string{"rounds", "damping"}, define: pageRank},
+	{Name: plan.Exec, Summary: "what -p map=COMMAND, and then any -p reduce=COMMAND, print"}, // the engine runs it
 }
 
 // Compile plans the built-in that code names.
 func Compile(code plan.Code, shape plan.Shape) (*mr.Program, error) {
 	i := slices.IndexFunc(Jobs, func(job Job) bool { return job.Name == code.Name })
-	if i < 0 {
+	if i < 0 || Jobs[i].define == nil {
 		var names []string
 		for _, job := range Jobs {
 			names = append(names, job.Name)

@@ -59,7 +59,7 @@ func (c *combiner[K, V]) run(t *task, in Data[K, V], emit func(key []byte, hash 
 // the maps too, to shrink the shuffle. It need not be commutative: the earlier
 // value comes first.
 func Fold[K, V any](in Data[K, V], fn func(earlier, later V) V) Data[K, V] {
-	combining, c, partitions := newCombiner[K](fn), pairCodecFor[K, V](), in.plan.hashedPartitions(groupedPerPartition)
+	combining, c, partitions := newCombiner[K](fn), pairCodecFor[K, V](), in.plan.shape().HashedPartitions(plan.GroupedPerPartition)
 	in.stage.Sum = stockSum(in, fn)
 	grouped := in.shuffle(partitions, func(t *task) {
 		if t.SendAddends {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // Each value in a shuffle that may be read together with another starts with its stage's number.
@@ -16,7 +17,7 @@ const tagBytes = 2
 // keys. [Join] and [CoGroup] then take it as it lies, which suits a table that a loop joins with.
 func Cache[K, V any](in Data[K, V]) Data[K, V] {
 	in.unpartitioned("Cache, Join or CoGroup")
-	c, partitions := pairCodecFor[K, V](), in.plan.hashedPartitions(groupedPerPartition)
+	c, partitions := pairCodecFor[K, V](), in.plan.shape().HashedPartitions(plan.GroupedPerPartition)
 	kept := in.shuffle(partitions, func(t *task) {
 		tagged := binary.BigEndian.AppendUint16(nil, uint16(t.Stage))
 		c.encoded(t, in, func(key, value []byte) {

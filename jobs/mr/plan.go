@@ -55,6 +55,8 @@ func (p *Plan) Sample(inputs ...string) { p.program.Sample = inputs }
 // Expect gives "shoal try" the result that the sample must have.
 func (p *Plan) Expect(result string) { p.program.Expect = &result }
 
+func (p *Plan) shape() plan.Shape { return p.program.Plan.Shape }
+
 // add ends a flow's stage with the given code.
 func (p *Plan) add(f flow, run func(*task)) (index int) {
 	graph := &p.program.Plan

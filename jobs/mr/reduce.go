@@ -7,6 +7,7 @@ import (
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/ordered"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // Values streams one key's values, in the order of the input. There may be
@@ -105,7 +106,7 @@ func ReduceSorted[K, V, K2, V2 any](in Data[K, V], fn func(key K, values *Values
 }
 
 func reduce[K, V, K2, V2 any](in Data[K, V], sorted bool, fn func(K, *Values[V], *Out[K2, V2]) error) Data[K2, V2] {
-	c, partitions := pairCodecFor[K, V](), in.plan.hashedPartitions(sortedPerPartition)
+	c, partitions := pairCodecFor[K, V](), in.plan.shape().HashedPartitions(plan.SortedPerPartition)
 	grouped := in.shuffled(partitions, func(t *task) {
 		var both, size []byte
 		partitionOf := in.partitioner(t, c.key, partitions)

@@ -2,40 +2,11 @@ package mr
 
 import (
 	"fmt"
-	"math/bits"
 	"slices"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
-
-// Left to the plan, a partition gets about as much input as sorts fastest, up
-// to a number of partitions past which a map's segments would be too small.
-const (
-	sortedPerPartition  = 8 << 20
-	groupedPerPartition = 16 << 20
-	manyPartitions      = 256
-	hugePerPartition    = 256 << 20
-	mostPartitions      = 2048
-)
-
-func (p *Plan) partitions(perPartition int64) int {
-	shape, bytes := p.program.Plan.Shape, p.program.Plan.Shape.Total().Bytes
-	if shape.Reducers != 0 {
-		return shape.Reducers
-	}
-	n := min(bytes/perPartition+1, manyPartitions)
-	return int(min(max(n, bytes/hugePerPartition), mostPartitions))
-}
-
-// hashedPartitions rounds up to a power of two, so that the maps' results stay of use
-// while the input grows.
-func (p *Plan) hashedPartitions(perPartition int64) int {
-	if reducers := p.program.Plan.Shape.Reducers; reducers != 0 {
-		return reducers
-	}
-	return 1 << bits.Len(uint(p.partitions(perPartition)-1))
-}
 
 // shuffle ends a flow's stage with the given code, and returns the flow that reads it.
 func (f flow) shuffle(partitions int, run func(*task)) flow {

@@ -33,7 +33,7 @@ const (
 // spread over several.
 func Sort[K, V any](in Data[K, V]) Data[K, V] {
 	in.unpartitioned("Sort")
-	c, partitions, maps := pairCodecFor[K, V](), in.plan.partitions(sortedPerPartition), in
+	c, partitions, maps := pairCodecFor[K, V](), in.plan.shape().Partitions(plan.SortedPerPartition), in
 	if partitions > 1 {
 		maps.stage.Positional = true
 		maps.stage.Broadcasts = append(slices.Clone(in.stage.Broadcasts), chooseBounds(in, c, partitions))

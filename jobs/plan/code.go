@@ -34,12 +34,31 @@ type Code struct {
 	// Module starts the names of a Go job's own files in a stack trace.
 	Module string
 
-	Params map[string]string
-	Files  map[string]Hash // side files, by name
-	Seed   uint64
+	Params   map[string]string
+	Files    map[string]Hash    // side files, by name
+	Archives map[string]Archive // those of them that commands get unpacked
+	Seed     uint64
 	// Format and Output are the formats that the user has asked for, if any.
 	Format, Output string
+	// Printed is set for commands whose output is to be printed, and so can have no files of theirs.
+	Printed bool
 }
+
+// The built-ins that run commands.
+const Exec, Streaming = "exec", "streaming"
+
+// RunsCommands reports whether the job runs programs that nothing confines.
+func (c Code) RunsCommands() bool { return c.Builtin() && (c.Name == Exec || c.Name == Streaming) }
+
+// Archive is a way in which one file holds a folder.
+type Archive string
+
+// The archives.
+const (
+	Zip     Archive = "zip"
+	Tar     Archive = "tar"
+	TarGzip Archive = "tgz"
+)
 
 // Builtin reports whether the job comes with Shoal.
 func (c Code) Builtin() bool { return len(c.Builds) == 0 }

@@ -33,6 +33,7 @@ type Format struct {
 	Delimiter byte // 0 for whichever a file has, or for a comma in an output
 	NoHeader  bool
 	Raw       bool // formulas are written as they are
+	Piecemeal bool // a File may have any size, and comes in as many batches as that takes
 }
 
 // Valid reports whether ParseFormat could have returned the format.

@@ -95,6 +95,8 @@ type Stage struct {
 	// Positional is set if a task's result depends on where in the input its split
 	// is, or on the input's shape.
 	Positional bool
+	// Solo keeps a slow task from getting a second attempt while its first still runs.
+	Solo bool
 }
 
 // Needs returns the stages that must be done before this one can run.

@@ -15,20 +15,20 @@ import (
 
 // Entry is a file or a folder.
 type Entry struct {
-	Path    string    `json:"path"`
-	Size    int64     `json:"size"`
-	Dir     bool      `json:"dir"`
-	Written time.Time `json:"written"` // by the writer's clock
-	Version string    `json:"version"` // a file's ETag
+	Path      string    `json:"path"`
+	Size      int64     `json:"size"`
+	Dir       bool      `json:"dir"`
+	Written   time.Time `json:"written"` // by the writer's clock
+	Version   string    `json:"version"` // a file's ETag
+	Copies    int       `json:"copies"`  // wanted
+	Zone      string    `json:"zone"`    // that they are pinned to, if any
+	BlockSize int       `json:"block_size"`
 }
 
 // Stat is an entry and where its blocks are.
 type Stat struct {
 	Entry
-	Copies    int     `json:"copies"` // wanted
-	Zone      string  `json:"zone"`   // that they are pinned to, if any
-	BlockSize int     `json:"block_size"`
-	Blocks    []Block `json:"blocks"`
+	Blocks []Block `json:"blocks"`
 }
 
 // Block is one block of a file.
@@ -82,13 +82,16 @@ func (d Depth) of(tree names.Snapshot, top names.Node) (iter.Seq[names.Node], er
 }
 
 func entryOf(node names.Node) Entry {
-	return Entry{Path: node.Path, Size: node.Size(), Dir: node.File == nil, Written: node.Written, Version: hex.EncodeToString(node.Write[:])}
+	entry := Entry{Path: node.Path, Size: node.Size(), Dir: node.File == nil, Written: node.Written, Version: hex.EncodeToString(node.Write[:])}
+	if file := node.File; file != nil {
+		entry.Copies, entry.Zone, entry.BlockSize = file.Policy.Copies, file.Policy.Zone, file.BlockSize
+	}
+	return entry
 }
 
 func manifestOf(node names.Node) Stat {
 	stat := Stat{Entry: entryOf(node), Blocks: []Block{}}
 	if file := node.File; file != nil {
-		stat.Copies, stat.Zone, stat.BlockSize = file.Policy.Copies, file.Policy.Zone, file.BlockSize
 		for _, ref := range file.Manifest.Blocks {
 			stat.Blocks = append(stat.Blocks, Block{CID: ref.ID.String(), Size: ref.Size})
 		}

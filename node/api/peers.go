@@ -22,6 +22,8 @@ type Peer struct {
 	Route     string   `json:"route"` // self, direct or none
 	Slots     int      `json:"slots"`
 	Platform  string   `json:"platform"` // whose native job code it runs, if any
+	Tags      []string `json:"tags"`
+	AllowExec string   `json:"allow_exec"` // whose commands it runs: admins, members or off
 	Running   int      `json:"running"`
 	Addresses []string `json:"addresses"`
 }
@@ -35,6 +37,9 @@ func (s server) listPeers(r *http.Request) ([]Peer, error) {
 			continue
 		}
 		info := Peer{ID: p.ID.String(), Name: p.Name, Role: p.Role.String(), Zone: p.Zone, State: "down", Route: "none", Slots: p.Slots, Platform: p.Platform}
+		if info.Tags, info.AllowExec = append([]string{}, p.Tags...), "off"; p.Exec >= member.Member {
+			info.AllowExec = p.Exec.String() + "s"
+		}
 		connected, running := s.peers.Link(p.ID)
 		if p.Up {
 			info.State, info.Running = "up", running

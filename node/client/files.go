@@ -3,6 +3,7 @@ package client
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -215,14 +216,34 @@ func (c *Client) Cat(ctx context.Context, w io.Writer, selection blocks.Selectio
 	})
 }
 
-// download goes on from where a response broke off, which either works or
-// brings the cause.
+// CopyFile writes a file to w, from an offset on.
+func (c *Client) CopyFile(ctx context.Context, w io.Writer, path string, offset int64) error {
+	path, err := names.Clean(path)
+	if err != nil {
+		return err
+	}
+	return c.downloadFrom(ctx, w, "/files"+path, offset)
+}
+
 func (c *Client) download(ctx context.Context, w io.Writer, path string) error {
-	buffer, header := make([]byte, copyBytes), http.Header{}
-	for offset := int64(0); ; header.Set("Range", fmt.Sprintf("bytes=%d-", offset)) {
+	return c.downloadFrom(ctx, w, path, 0)
+}
+
+// downloadFrom goes on from where a response broke off, which either works or
+// brings the cause.
+func (c *Client) downloadFrom(ctx context.Context, w io.Writer, path string, offset int64) error {
+	buffer, header, version := make([]byte, copyBytes), http.Header{}, ""
+	for {
+		if offset > 0 {
+			header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
+		}
 		response, err := c.do(ctx, request{method: http.MethodGet, path: path, header: header})
 		if err != nil {
 			return err
+		}
+		if version = cmp.Or(version, response.Header.Get("ETag")); version != response.Header.Get("ETag") {
+			closeBody(response)
+			return fault.Errorf(fault.Stale, "the file was replaced while it was being read; try again")
 		}
 		body := &watchedReader{Reader: response.Body}
 		n, err := io.CopyBuffer(struct{ io.Writer }{w}, body, buffer)

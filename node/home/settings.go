@@ -3,6 +3,9 @@ package home
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,6 +24,50 @@ type Settings struct {
 	Cache       *int64    `json:"cache,omitempty"`
 	RepairAfter *Duration `json:"repair_after,omitempty"`
 	Trash       *Duration `json:"trash,omitempty"`
+	Tags        *Tags     `json:"tags,omitempty"`
+	AllowExec   *Exec     `json:"allow_exec,omitempty"`
+}
+
+// Tags are what jobs can require of a peer.
+type Tags []string
+
+const maxTags = 32
+
+var validTag = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:=/+-]{0,63}$`)
+
+func (t Tags) String() string { return strings.Join(t, ",") }
+
+// Add takes one, or several with commas between them.
+func (t *Tags) Add(text string) error {
+	for tag := range strings.SplitSeq(text, ",") {
+		if tag = strings.TrimSpace(tag); !validTag.MatchString(tag) {
+			return errors.New("a tag is up to 64 letters, digits and _.:=/+-, as in gpu or cuda=12")
+		} else if !slices.Contains(*t, tag) {
+			*t = append(*t, tag)
+		}
+	}
+	if len(*t) > maxTags {
+		return fmt.Errorf("there may be up to %d tags", maxTags)
+	}
+	return nil
+}
+
+// Exec says whose jobs may run commands on a peer.
+type Exec string
+
+// The choices.
+const (
+	ExecOff     Exec = "off"
+	ExecAdmins  Exec = "admins"
+	ExecMembers Exec = "members"
+)
+
+// UnmarshalText refuses any other.
+func (e *Exec) UnmarshalText(text []byte) error {
+	if *e = Exec(text); *e != ExecOff && *e != ExecAdmins && *e != ExecMembers {
+		return errors.New("choose admins, members or off")
+	}
+	return nil
 }
 
 // Duration is a time that reads like 10m in JSON.
@@ -59,6 +106,8 @@ func (s Settings) Over(saved Settings) Settings {
 		Cache:       cmp.Or(s.Cache, saved.Cache),
 		RepairAfter: cmp.Or(s.RepairAfter, saved.RepairAfter),
 		Trash:       cmp.Or(s.Trash, saved.Trash),
+		Tags:        cmp.Or(s.Tags, saved.Tags),
+		AllowExec:   cmp.Or(s.AllowExec, saved.AllowExec),
 	}
 }
 

@@ -8,6 +8,9 @@ import (
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
+// attemptsPerEpoch keeps the numbers that commands are told apart from those under earlier coordinators.
+const attemptsPerEpoch = 1000
+
 // nextStamp returns a number above all that this coordinator and the earlier ones have used.
 func (c *Coordinator) nextStamp() uint64 {
 	c.stamps++
@@ -25,6 +28,7 @@ func (c *Coordinator) start(t *task, id peer.ID) {
 		o.Kind = Recall
 	default:
 		o.Kind, o.Lineage, o.Careful = Run, c.lineageOf(s), t.trouble != nil && t.trouble.vague
+		o.Number, t.runs = max(int(c.job.Epoch)-1, 0)*attemptsPerEpoch+t.runs, t.runs+1
 		c.supply(t, id)
 		if t.ran && !t.reran && s.Reads == plan.Splits {
 			t.reran, c.totals.rerun = true, c.totals.rerun+c.split(t).Blocks

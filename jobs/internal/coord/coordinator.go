@@ -90,6 +90,8 @@ func (c *Coordinator) Step(e Event) []Order {
 	case t == nil:
 	case e.Kind == Unreachable:
 		c.unreachable(t, e)
+	case e.Kind == Said && len(e.Log) == 1:
+		c.totals.said = fmt.Sprint(t, ": ", e.Log[0])
 	case e.Kind == Stored:
 		c.noteStored(t, e.Result)
 	case e.Kind == Done || e.Kind == Failed:

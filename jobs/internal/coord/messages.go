@@ -57,6 +57,7 @@ const (
 	Unreachable                      // Worker cannot get a task's output from Holder
 	Gone                             // Holder does not have a task's output, or its part is out of reach
 	Stored                           // a task's output is now in Result's file
+	Said                             // an attempt says in Log how it gets on
 )
 
 // Failure says what to make of an attempt's error.
@@ -133,6 +134,7 @@ type Order struct {
 	Digest     lineage.Digest  `cbor:"8,keyasint,omitzero"`
 	Partitions []int           `cbor:"9,keyasint,omitempty"`
 	Result     *lineage.Result `cbor:"10,keyasint,omitempty"`
+	Number     int             `cbor:"11,keyasint,omitempty"` // of the attempt, among the task's
 	Text       string          `cbor:"-"`
 	Printed    string          `cbor:"-"` // in Text, what a task has logged
 }

@@ -43,11 +43,13 @@ type Progress struct {
 	ShuffleBytes        int64
 	Counters            lineage.Counters
 	Waiting             string // why it cannot get on
+	Said                string // last, by one of its tasks
 }
 
 type totals struct {
 	work     map[peer.ID]*Work
 	rerun    int
+	said     string
 	named    int // see namedBytes
 	furthest int // the most tasks that have had a result at once
 }
@@ -63,7 +65,7 @@ func (t *totals) reach(stages []*stage) {
 // Progress returns how far the job has come. A task counts once, by the result
 // that was accepted last, even while it is being done again.
 func (c *Coordinator) Progress() Progress {
-	p := Progress{Rerun: c.totals.rerun, Counters: lineage.Counters{}, Waiting: c.hindrance.text}
+	p := Progress{Rerun: c.totals.rerun, Counters: lineage.Counters{}, Waiting: c.hindrance.text, Said: c.totals.said}
 	for _, s := range c.stages {
 		// Later stages know the sum of this one, even if its workers are gone.
 		sum, done, blocks, cached := s.tally, s.counted, s.blocks.counted, s.blocks.cached

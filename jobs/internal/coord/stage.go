@@ -34,6 +34,7 @@ type task struct {
 	owner    peer.ID   // who gathers its partition
 	ran      bool      // under this coordinator or an earlier one
 	reran    bool
+	runs     int // under this one
 	trouble  *trouble
 }
 

@@ -89,7 +89,7 @@ func (c *Coordinator) delayOf(t *task, idle *worker) (delay time.Duration, worth
 // backUp gives idle workers a second attempt at tasks that are long overdue.
 func (c *Coordinator) backUp() {
 	for _, s := range c.stages {
-		if len(s.running) == 0 || s.counted == 0 && len(s.lately) == 0 || !s.needed || !c.fed(s) {
+		if s.Solo || len(s.running) == 0 || s.counted == 0 && len(s.lately) == 0 || !s.needed || !c.fed(s) {
 			continue
 		}
 		overdue := s.typical + max(s.typical/2, slack)

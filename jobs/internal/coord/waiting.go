@@ -82,11 +82,11 @@ func (c *Coordinator) checkPatience() {
 func (c *Coordinator) waitingFor() string {
 	switch h := c.hindrance; {
 	case h.noWorker && h.zone != "":
-		return fmt.Sprintf("some of the input is pinned to the zone %q, where no live member has a slot; start one there", h.zone)
+		return fmt.Sprintf("some of the input is pinned to the zone %q, where no live member that may run the job has a slot; start one there", h.zone)
 	case h.noWorker && h.lastLoss != "":
 		return "every worker was lost, the last because: " + h.lastLoss
 	case h.noWorker:
-		return "no live member has a slot; start the peers that 'shoal peers' shows as down"
+		return "no live member that may run the job has a slot; start the peers that 'shoal peers' shows as down"
 	case len(h.starved) == 0:
 		return ""
 	}

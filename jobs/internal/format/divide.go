@@ -44,10 +44,19 @@ type Divider struct {
 	Open Open
 	// LocalSize is about the size of a split of local files. Those in a cluster go by their blocks.
 	LocalSize int64
-	// PerTask, if set, is how many records a split has instead.
-	PerTask int
+	Division
 
 	files int
+}
+
+// Division is what a job asks of its splits.
+type Division struct {
+	// PerTask, if set, is how many records a split has, whatever their size.
+	PerTask int
+	// Apart keeps each split within one file, unless files are the records that PerTask counts.
+	// All but a file's last then have Least bytes, and with Empties an empty file has a split too.
+	Apart, Empties bool
+	Least          int64
 }
 
 // Divide returns the splits of the next input.
@@ -72,6 +81,8 @@ func (d *Divider) Divide(files []File, format plan.Format) (splits []Split, _ er
 	extents := slices.Concat(byFile...)
 	if d.PerTask > 0 {
 		return d.deal(extents, format)
+	} else if d.Apart {
+		return d.keepApart(extents, format), nil
 	}
 	room := int64(0) // in the last split
 	for _, e := range extents {
@@ -87,12 +98,28 @@ func (d *Divider) Divide(files []File, format plan.Format) (splits []Split, _ er
 	return splits, nil
 }
 
+func (d *Divider) keepApart(extents []Extent, format plan.Format) (splits []Split) {
+	size := int64(0) // of the last split
+	for _, e := range extents {
+		if e.Size == 0 && !d.Empties && format.Kind != plan.File {
+			continue
+		} else if e.Offset == 0 || size >= d.Least {
+			splits, size = append(splits, nil), 0
+		}
+		splits[len(splits)-1], size = append(splits[len(splits)-1], e), size+e.Size
+	}
+	return splits
+}
+
 // deal counts the records, and gives each split its number of them.
 func (d *Divider) deal(extents []Extent, format plan.Format) (splits []Split, err error) {
 	room, perTask := 0, min(d.PerTask, math.MaxInt/(MaxSplits+1))
 	for _, e := range extents {
 		if e.Records, err = d.count(e, format, (MaxSplits+1-len(splits))*perTask); err != nil {
 			return nil, err
+		}
+		if d.Apart && e.Offset == 0 && format.Kind != plan.File {
+			room = 0
 		}
 		for ; e.Skip < e.Records; e.Skip += e.Take {
 			if room == 0 || splits[len(splits)-1][0].Policy.Zone != e.Policy.Zone {
@@ -152,7 +179,7 @@ func (d *Divider) cutStored(whole Extent, file *names.File, format plan.Format) 
 	manifest, rule, first := file.Manifest, split.Lines, int64(0)
 	whole.Blocks, whole.Policy = manifest.Blocks, file.Policy
 	switch {
-	case len(whole.Blocks) == 0 && format.Kind != plan.File:
+	case len(whole.Blocks) == 0 && format.Kind != plan.File && !d.Empties:
 		return nil
 	case len(whole.Blocks) <= 1 || format.Kind == plan.File || split.CompressionOf(whole.File) != split.Plain:
 		return []Extent{whole}

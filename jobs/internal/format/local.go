@@ -14,6 +14,7 @@ import (
 	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/blocks/rows"
 	"github.com/shoalmr/shoal/blocks/split"
+	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/plan"
 )
 
@@ -21,7 +22,7 @@ import (
 func LocalFiles(path string) (files []File, _ error) {
 	matches := disk.Glob(path)
 	if len(matches) == 0 {
-		return nil, fmt.Errorf("the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
+		return nil, fault.Errorf(fault.NotFound, "the input %s does not exist; check the name, and write shoal:/path for a file in the cluster", path)
 	}
 	for _, match := range matches {
 		if match != path && names.Hidden(filepath.Base(match)) {

@@ -56,6 +56,13 @@ func NewReader(s Split, format plan.Format, open Open) *Reader {
 	return &Reader{open: open, format: format, extents: s, pooled: pooled, buffer: pooled[:0]}
 }
 
+// Lines returns a reader of what a command prints, where no byte-order mark is looked for.
+func Lines(name string, printed io.Reader) *Reader {
+	r := NewReader(Split{{File: name}}, plan.Format{}, nil)
+	r.text, r.take, r.next.Source = printed, -1, &kernel.Source{File: name}
+	return r
+}
+
 // Next returns the next batch, valid until the next call, or io.EOF.
 func (r *Reader) Next() (kernel.Batch, error) {
 	for len(r.extents) > 0 {
@@ -156,7 +163,7 @@ func (r *Reader) fill() (ended bool, _ error) {
 func (r *Reader) wholeRecords(ended bool) (int, error) {
 	size := len(r.buffer)
 	switch kind := r.format.Kind; {
-	case kind == plan.File && !ended:
+	case kind == plan.File && !ended && !r.format.Piecemeal:
 		return 0, nil
 	case kind == plan.File:
 		return size, nil

@@ -45,12 +45,19 @@ func (e Extent) weight() int64 {
 	if e.Take == 0 {
 		return e.Size
 	}
-	upTo := func(records int) int64 { return int64(float64(e.Size) * float64(records) / float64(max(e.Records, 1))) }
-	return upTo(e.Skip+e.Take) - upTo(e.Skip)
+	return e.upTo(e.Skip+e.Take) - e.upTo(e.Skip)
+}
+
+// upTo estimates the bytes of the extent's first records.
+func (e Extent) upTo(records int) int64 {
+	return int64(float64(e.Size) * float64(records) / float64(max(e.Records, 1)))
 }
 
 // Split is what one map task reads.
 type Split []Extent
+
+// Start returns where in its first file the split starts: about, if it was counted out in records.
+func (s Split) Start() int64 { return s[0].Offset + s[0].upTo(s[0].Skip) }
 
 // Size returns the split's bytes as they are stored.
 func (s Split) Size() (size int64) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/shoalmr/shoal/jobs/plan"
 )
@@ -85,12 +86,29 @@ type Step struct {
 	First   []string
 }
 
+// Attempt is what only commands get to know of a run of a task, and to use.
+type Attempt struct {
+	Job     string
+	Number  int // from 0, and its own among the task's attempts
+	Timeout time.Duration
+
+	// The split is Length bytes of File from Start on.
+	File          string
+	Start, Length int64
+
+	// Sort begins a sort of about so many bytes in the slot's memory, in a task that reads a split.
+	Sort func(size int64) *Sorter
+	// Say tells how the task gets on, while it runs.
+	Say func(status string)
+}
+
 // Task is what the engine hands a job's code: one task's input and output.
 // Which fields are set follows from the stage's source and sink.
 type Task struct {
 	Context context.Context
 	Order
 	Report
+	Attempt Attempt
 
 	Input  Input
 	Sorted *Records
@@ -103,7 +121,7 @@ type Task struct {
 }
 
 // Counters travel with every result, so they are bounded.
-const maxCounters, maxCounterName = 100, 100
+const maxCounters, maxCounterName = 128, 200
 
 // CheckCounters refuses counters that are too many, or whose names are too long.
 func CheckCounters(counters map[string]int64) error {

@@ -9,6 +9,7 @@ import (
 	"math/bits"
 	"strings"
 	"time"
+	"unsafe"
 )
 
 // An integer's first byte is the integer itself if that is small, as most counts are.
@@ -78,6 +79,14 @@ func AppendString(dst []byte, s string) []byte {
 	}
 	return append(append(dst, s...), ending...)
 }
+
+// AppendBytes is AppendString for a slice.
+func AppendBytes(dst, s []byte) []byte {
+	return AppendString(dst, unsafe.String(unsafe.SliceData(s), len(s)))
+}
+
+// HasString reports whether String can take one off data.
+func HasString(data []byte) bool { return bytes.Contains(data, []byte(ending)) }
 
 // String takes a string off data, whose memory it may share.
 func String(data []byte) (s, rest []byte) {

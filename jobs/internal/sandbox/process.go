@@ -98,7 +98,7 @@ func (p *process) vouch(ctx context.Context, watch *kernel.Watch) {
 }
 
 func (p *process) launch(target plan.Target, path string) error {
-	self, err := executable()
+	self, err := Executable()
 	if err != nil {
 		return err
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/protocol"
 )
 
-// executable is this program even once an upgrade has replaced its file.
-func executable() (string, error) { return "/proc/self/exe", nil }
+// Executable is this program even once an upgrade has replaced its file.
+func Executable() (string, error) { return "/proc/self/exe", nil }
 
 // startLinked starts a process with a window to it. A terminal's signals do not reach the
 // process, and it ends with this one.

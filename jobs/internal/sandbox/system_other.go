@@ -18,7 +18,8 @@ func Platform() plan.Target { return "" }
 
 func becomeNative(string, int64) error { return errors.ErrUnsupported }
 
-func executable() (string, error) { return os.Executable() }
+// Executable is this program.
+func Executable() (string, error) { return os.Executable() }
 
 func startLinked(command *exec.Cmd) (_ protocol.Link, unlink func(), err error) {
 	var down, up [2]*os.File

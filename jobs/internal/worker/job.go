@@ -49,6 +49,7 @@ type Site interface {
 
 // Assignment is what a worker must know of a job.
 type Assignment struct {
+	ID      string
 	Self    peer.ID
 	Program *kernel.Program
 	Site    Site

@@ -11,6 +11,7 @@ import (
 	"github.com/shoalmr/shoal/dht/fault"
 	"github.com/shoalmr/shoal/jobs/internal/coord"
 	"github.com/shoalmr/shoal/jobs/internal/format"
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // Epoch is one peer's term as a job's coordinator.
@@ -116,7 +117,7 @@ func (j *Job) obey(o coord.Order, split format.Split) error {
 		j.drop(o.Stage)
 		return nil
 	}
-	if !j.Program.Plan.Has(o.Stage, o.Task) || !j.wellFormed(o) {
+	if !j.Program.Plan.Has(o.Stage, o.Task) || !j.wellFormed(o, split) {
 		return fault.Errorf(fault.Invalid, "malformed order for task %d of stage %d", o.Task, o.Stage)
 	}
 	switch id := (taskID{o.Stage, o.Task}); o.Kind {
@@ -143,10 +144,11 @@ func (j *Job) obey(o coord.Order, split format.Split) error {
 	return nil
 }
 
-func (j *Job) wellFormed(o coord.Order) bool {
+func (j *Job) wellFormed(o coord.Order, split format.Split) bool {
 	switch o.Kind {
 	case coord.Run:
-		return !slices.ContainsFunc(j.Program.Plan.Stages[o.Stage].Needs(), func(need int) bool { return need >= len(o.Lineage) })
+		stage := j.Program.Plan.Stages[o.Stage]
+		return (len(split) > 0 || stage.Reads == plan.Partition) && !slices.ContainsFunc(stage.Needs(), func(need int) bool { return need >= len(o.Lineage) })
 	case coord.Recall:
 		return j.Keys != nil
 	case coord.Load:

@@ -31,12 +31,17 @@ type segmentName struct {
 	Size   int
 }
 
+func (a *attempt) startSort(b *buffers, size int64) *kernel.Sorter {
+	b.sorter.Start(a.task.Context, size, func() (kernel.Spill, error) { return shuffle.NewScratchFile(a.job.worker.dir) })
+	return b.sorter
+}
+
 func (a *attempt) sort(ctx context.Context, b *buffers) (records *kernel.Records, err error) {
 	j, size, names := a.job, 0, make([]segmentName, len(a.partition))
 	for i, segment := range a.partition {
 		size, names[i] = size+segment.Size, segmentName{Source: segment.Source, Size: segment.Size}
 	}
-	b.sorter.Start(ctx, int64(size), func() (kernel.Spill, error) { return shuffle.NewScratchFile(j.worker.dir) })
+	a.startSort(b, int64(size))
 	for _, segment := range a.partition {
 		if err := cmp.Or(ctx.Err(), b.sorter.Add(segment.Size, segment.Read)); err != nil {
 			return nil, err

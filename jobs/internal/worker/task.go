@@ -50,6 +50,7 @@ func (j *Job) start(o coord.Order, split format.Split) {
 	ctx, abort := context.WithCancelCause(j.ctx)
 	a := &attempt{job: j, order: o, stage: j.Program.Plan.Stages[o.Stage], split: split, abort: abort}
 	a.task.Context, a.task.Order, a.task.Log = ctx, kernel.Order{Stage: o.Stage, Index: o.Task, Careful: o.Careful}, a.note
+	a.task.Attempt = kernel.Attempt{Job: j.ID, Number: o.Number, Timeout: j.Timeout, Say: a.say}
 	j.attempts[taskID{o.Stage, o.Task}] = a
 	release := j.exchange.Use(a.stages()...)
 	j.busy.Go(func() {
@@ -94,6 +95,12 @@ func (a *attempt) note(line string) {
 	} else if len(a.log) == maxLogLines {
 		a.log = append(a.log, "… the task's further lines are left out")
 	}
+}
+
+func (a *attempt) say(status string) {
+	a.job.mu.Lock()
+	defer a.job.mu.Unlock()
+	a.job.report(coord.Event{Kind: coord.Said, Stage: a.order.Stage, Task: a.order.Task, Log: []string{status[:min(len(status), maxLogLine)]}})
 }
 
 func (a *attempt) end(h held, err error) {
@@ -206,11 +213,7 @@ func (a *attempt) runCode(ctx context.Context, b *buffers) error {
 	if a.stage.Reads != plan.Partition {
 		reader := format.NewReader(a.split, a.job.Program.Plan.Formats[a.stage.Input], a.open)
 		defer reader.Close()
-		if !a.job.Program.Plan.Code.Builtin() && a.stage.Reads == plan.Splits {
-			reader.Least = protocol.BatchBytes
-		}
-		a.task.Feed(reader)
-		a.task.SplitSize = a.split.PlainSize()
+		a.feed(reader, b)
 	}
 	if a.stage.Writes == plan.Shuffle {
 		return a.runIntoShuffle(b)
@@ -229,6 +232,19 @@ func (a *attempt) runCode(ctx context.Context, b *buffers) error {
 		a.abort(err) // so that Close stores nothing more
 	}
 	return cmp.Or(err, output.Close())
+}
+
+func (a *attempt) feed(reader *format.Reader, b *buffers) {
+	code, t := a.job.Program.Plan.Code, &a.task
+	if t.SplitSize = a.split.PlainSize(); code.RunsCommands() {
+		// A command reads ahead, so no record can be blamed for its failure, and none is watched.
+		t.Input, t.Attempt.File, t.Attempt.Start, t.Attempt.Length = reader, a.split[0].File, a.split.Start(), a.split.Size()
+		t.Attempt.Sort = func(size int64) *kernel.Sorter { return a.startSort(b, size) }
+		return
+	} else if !code.Builtin() && a.stage.Reads == plan.Splits {
+		reader.Least = protocol.BatchBytes
+	}
+	t.Feed(reader)
 }
 
 func (a *attempt) runProgram() error { return a.task.Watch.Blame(a.job.Program.Run(&a.task)) }

@@ -1,0 +1,123 @@
+package warden
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/windows"
+)
+
+var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
+
+// Shell returns the command that has the system's shell run a text. It has one argument,
+// which is its whole command line, as cmd undoes no quoting but this.
+func Shell(text string) Command {
+	return Command{Path: cmp.Or(os.Getenv("ComSpec"), "cmd.exe"), Args: []string{shellStart + text + `"`}}
+}
+
+const shellStart = `cmd /d /s /c "`
+
+// Pool needs to keep nothing on this system.
+type Pool struct {
+	// Dir is left behind if this process is killed.
+	Dir string
+}
+
+// Close has nothing to end.
+func (*Pool) Close() {}
+
+// Tree is a command and all that it has started.
+type Tree struct {
+	// Exited gives one value.
+	Exited <-chan Exit
+
+	job windows.Handle
+}
+
+// Start starts a command. The caller must call End, and may close the files.
+func (*Pool) Start(command Command, files Stdio) (*Tree, error) {
+	job, err := newJob()
+	if err != nil {
+		return nil, err
+	}
+	// It is suspended until it is in the job, so that no child of its escapes.
+	attributes := &syscall.SysProcAttr{CreationFlags: windows.CREATE_SUSPENDED | windows.CREATE_NEW_PROCESS_GROUP | windows.CREATE_NO_WINDOW}
+	if line := command.Args[0]; len(line) > len(shellStart) && line[:len(shellStart)] == shellStart {
+		attributes.CmdLine = line
+	}
+	process := &exec.Cmd{
+		Path: command.Path, Args: command.Args, Env: command.Env, Dir: command.Dir,
+		Stdin: files[0], Stdout: files[1], Stderr: files[2], SysProcAttr: attributes,
+	}
+	exited := make(chan Exit, 1)
+	if err := process.Start(); err != nil {
+		exited <- Exit{Err: err}
+		return &Tree{exited, job}, nil
+	}
+	if err = enter(job, process.Process); err != nil {
+		_ = process.Process.Kill() // it has not run
+	}
+	go func() {
+		_ = process.Wait() // how is in its state
+		exited <- Exit{Err: err, Code: process.ProcessState.ExitCode()}
+	}()
+	return &Tree{exited, job}, nil
+}
+
+func newJob() (windows.Handle, error) {
+	job, err := windows.CreateJobObject(nil, nil)
+	if err != nil {
+		return 0, err
+	}
+	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
+	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
+	if _, err = windows.SetInformationJobObject(job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+		_ = windows.CloseHandle(job)
+	}
+	return job, err
+}
+
+func enter(job windows.Handle, process *os.Process) (failure error) {
+	err := process.WithHandle(func(handle uintptr) {
+		if failure = windows.AssignProcessToJobObject(job, windows.Handle(handle)); failure != nil {
+			return
+		}
+		if status, _, _ := resumeProcess.Call(handle); status != 0 {
+			failure = windows.NTStatus(status)
+		}
+	})
+	return cmp.Or(err, failure)
+}
+
+// accounting is JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, whose times count 100 ns.
+type accounting struct {
+	user, kernel int64
+	_            [2]int64
+	_            [2]uint32
+	active       uint32
+	_            uint32
+}
+
+func (t *Tree) account() (a accounting) {
+	_ = windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation, uintptr(unsafe.Pointer(&a)), uint32(unsafe.Sizeof(a)), nil) // else it is idle
+	return a
+}
+
+// Work returns the processor time of its processes.
+func (t *Tree) Work() time.Duration {
+	a := t.account()
+	return time.Duration(a.user+a.kernel) * 100
+}
+
+// End kills the processes that are left, and waits for that.
+func (t *Tree) End() {
+	_ = windows.TerminateJobObject(t.job, 1) // closing it does the same, but does not let this wait
+	for since := time.Now(); t.account().active > 0 && time.Since(since) < killTime; {
+		time.Sleep(time.Millisecond)
+	}
+	_ = windows.CloseHandle(t.job)
+}
