@@ -22,6 +22,9 @@ var (
 	trying          = &workload{name: "try"}
 	starting        = &workload{name: "start", source: "wordcount.go", input: fewLinesInput}
 
+	pythonWordcount = &workload{name: "Python wordcount", input: pythonInput}
+	tinyCommands    = &workload{name: "tiny tasks"}
+
 	waiting  = &workload{name: "waiting"}
 	counting = &workload{name: "text count", job: "wordcount", input: textInput}
 
@@ -63,6 +66,10 @@ var (
 	sparkClusterRDD    = &engine{"Spark standalone", spark, []api{rdds(runSparkStandalone)}}
 	sparkClusterFrames = &engine{"Spark standalone", spark, []api{dataFrames(runSparkStandalone)}}
 	pysparkLocal       = &engine{"PySpark local[2]", spark, []api{{"RDD", runPySpark}}}
+
+	shoalPython    = &engine{"Shoal Streaming", shoal, []api{{run: repeat(timePython)}}}
+	shoalCat       = &engine{"Shoal Streaming", shoal, []api{{run: runStreamingSort}}}
+	shoalTinyTasks = &engine{"Shoal commands", shoal, []api{{run: repeat(timeTinyTasks)}}}
 
 	shoalTakeovers      = &engine{"Shoal takeovers", shoal, []api{{run: repeat(timeTakeovers)}}}
 	shoalWaitingFaults  = &engine{"Shoal faults", shoal, []api{{run: repeat(timeWaitingFaults)}}}
@@ -120,6 +127,11 @@ var cases = []benchCase{
 	{"start/try", trying, shoalTry, []target{timeLimit(100 * time.Millisecond)}},
 	{"start/go-local", starting, shoalLocalStarts, []target{timeLimit(200 * time.Millisecond)}},
 	{"start/go-cluster", starting, shoalClusterStarts, []target{timeLimit(200 * time.Millisecond)}},
+	{"commands/wordcount", pythonWordcount, shoalPython, []target{
+		within{pythonTime, 0.6, pipelineTime, 0}, within{combinedTime, 0.6, pipelineTime, 0}, within{oneReducerTime, 0.6, pipelineTime, 0},
+	}},
+	{"commands/sort", sorting, shoalCat, []target{speedup{4, hadoopLocal}}},
+	{"commands/task", tinyCommands, shoalTinyTasks, []target{bareStartTime, under{localTaskCost, 0.01}, under{clusterTaskCost, 0.01}}},
 	// These come last: the floor's buffers would count towards the memory of later children.
 	{"storage/put-text", storingText, shoalLargeFile, []target{within{putTime, 1.5, barePutTime, 0}}},
 	{"storage/get-text", storingText, shoalLargeFile, []target{within{getTime, 2, bareGetTime, 0}}},

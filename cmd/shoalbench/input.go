@@ -27,6 +27,7 @@ var (
 
 	spacedInput   = &input{inScratch("spaced.txt"), generateSpacedText(math.MaxInt64)}
 	scriptInput   = &input{inScratch("spaced-start.txt"), generateSpacedText(scriptTextSize)}
+	pythonInput   = &input{inScratch("spaced-python.txt"), generateSpacedText(pythonTextSize)}
 	edgesInput    = &input{edgesPath, generateEdges}
 	fewLinesInput = &input{inScratch("lines.txt"), generateFewLines}
 )

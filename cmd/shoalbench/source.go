@@ -11,7 +11,7 @@ import (
 
 // sources are jobs as a user would write them.
 //
-//go:embed testdata/*.go testdata/*.star
+//go:embed testdata/*.go testdata/*.star testdata/*.py
 var sources embed.FS
 
 // writeSource puts the workload's job file, if it has one, where commands run.
@@ -19,11 +19,15 @@ func (s *series) writeSource() error {
 	if s.workload.source == "" {
 		return nil
 	}
-	text, err := sources.ReadFile("testdata/" + s.workload.source)
+	return s.writeFile(s.workload.source)
+}
+
+func (s *series) writeFile(name string) error {
+	text, err := sources.ReadFile("testdata/" + name)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.work, s.workload.source), text, 0o600)
+	return os.WriteFile(filepath.Join(s.work, name), text, 0o600)
 }
 
 // shipBuild runs the workload's job file, if it has one, on a few lines. That

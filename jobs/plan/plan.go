@@ -83,7 +83,9 @@ type Stage struct {
 
 	Writes     Sink
 	Partitions int
-	Folder     string // within the output, for the files
+	// Presorted is set if its tasks sort what they shuffle, so that a reducer need only merge.
+	Presorted bool
+	Folder    string // within the output, for the files
 	// Naming is set if a task writes files that it names, in place of one part.
 	Naming bool
 	// Verbatim is set if a part is just its partition's keys, a line each, which takes none of the job's code.

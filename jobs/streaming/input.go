@@ -124,7 +124,7 @@ func marked(begin, end []byte) records {
 				return from + i + len(end), data[:from+i], nil
 			case i >= 0:
 				return from + i + len(end), data[start : from+i+len(end)], nil
-			case !ended || len(data) == 0:
+			case !ended || len(data) == 0 || next == 0 && string(data) == rows.Mark:
 				searched = len(data)
 				return 0, nil, nil
 			case begin == nil:

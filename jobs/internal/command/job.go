@@ -108,6 +108,8 @@ func (h Host) Compile(job *Job, code plan.Code, shape plan.Shape, locate sandbox
 	stages := []plan.Stage{{Name: "map", Tasks: shape.Inputs[0].Splits, Reads: plan.Splits, Solo: job.Map.Solo}}
 	if reducers := job.Reducers(shape); reducers > 0 {
 		stages[0].Writes, stages[0].Partitions = plan.Shuffle, reducers
+		// Few reducers would leave cores idle while they sort, and each sort would outgrow the caches.
+		stages[0].Presorted = shape.Inputs[0].Bytes/int64(reducers) > 2*plan.GroupedPerPartition
 		stages = append(stages, plan.Stage{Name: "reduce", Tasks: reducers, Reads: plan.Partition, From: []int{0}, Solo: job.Reduce.Solo})
 	}
 	last := &stages[len(stages)-1]

@@ -95,7 +95,7 @@ func TestAMergeOfLongRecordsHoldsFewAtOnce(t *testing.T) {
 	}
 	records, err := s.Sorted()
 	require.NoError(t, err)
-	require.Len(t, records.rest.(*merger).heap, 2)
+	require.Len(t, records.rest.(*merger).cursors, 2)
 }
 
 func TestDamagedSpillsAndSegmentsAreErrors(t *testing.T) {
@@ -155,7 +155,7 @@ func TestPiecesKeepEachPartitionsRecordsInOrder(t *testing.T) {
 	const partitions, count = 7, pieceRecords + 100
 	var p Partitioner
 	next, pieces := [partitions]int{0, 1, 2, 3, 4, 5, 6}, 0
-	p.Start(partitions, func(size int, fill func([]byte)) error {
+	p.Start(partitions, false, func(size int, fill func([]byte)) error {
 		piece := make([]byte, size)
 		fill(piece)
 		Seal(piece, partitions)
@@ -215,4 +215,53 @@ func TestHashPartitionsAreEvenAndTheSameInEveryProcess(t *testing.T) {
 		}
 		require.Less(t, slices.Max(loads[:]), 1150)
 	}
+}
+
+func TestPresortedSegmentsMergeStablyFromMemoryAndThroughSpills(t *testing.T) {
+	const partitions, wanted = 3, 1
+	eachShape(t, 10_000, func(t *testing.T, keys []string) {
+		var segments [][]byte
+		var p Partitioner
+		var want []pair
+		for chunk := range slices.Chunk(keys, 70) {
+			p.Start(partitions, true, func(size int, fill func([]byte)) error {
+				piece := make([]byte, size)
+				fill(piece)
+				from, _ := ReadIndexEntry(piece)
+				to, _ := ReadIndexEntry(piece[IndexEntry:])
+				segments = append(segments, piece[partitions*IndexEntry:][from:to])
+				return nil
+			})
+			for i, key := range chunk {
+				value := fmt.Sprint(len(segments), "/", i)
+				if p.Add(i%partitions, []byte(key), []byte(value)); i%partitions == wanted {
+					want = append(want, pair{key, value})
+				}
+			}
+			require.NoError(t, p.Finish())
+		}
+		slices.SortStableFunc(want, func(a, b pair) int { return strings.Compare(a.key, b.key) })
+		for _, memory := range []int{64 << 20, 4 << 10, 1} {
+			s := NewSorter(memory)
+			open, _ := spillIn(t)
+			s.Start(t.Context(), 0, open)
+			for i, segment := range segments {
+				if i%3 == 0 {
+					s.AddSorted(segment)
+				} else {
+					require.NoError(t, s.LoadSorted(len(segment), func(into []byte) error { copy(into, segment); return nil }))
+				}
+			}
+			records, err := s.Sorted()
+			require.NoError(t, err)
+			var got []pair
+			for records.Next() {
+				got = append(got, pair{string(records.Key), string(records.Value)})
+			}
+			require.NoError(t, records.Err())
+			require.False(t, records.Next())
+			require.True(t, slices.Equal(want, got), "memory %d", memory)
+			s.Finish()
+		}
+	})
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"io"
+	"math"
+	"math/bits"
 	"slices"
 )
 
@@ -76,29 +78,29 @@ func (r *runs) merge(memory int) (*Records, error) {
 		pass := r.extents
 		r.extents = nil
 		for group := range slices.Chunk(pass, fanIn) {
-			if err := r.add(newMerger(r.file, group)); err != nil {
+			if err := r.add(r.merged(group)); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return newMerger(r.file, r.extents), nil
+	return r.merged(r.extents), nil
 }
 
-// cursor reads one run.
+func (r *runs) merged(extents []extent) *Records {
+	cursors := make([]*cursor, len(extents))
+	for i, e := range extents {
+		cursors[i] = &cursor{extent: e}
+	}
+	return newMerger(r.file, cursors)
+}
+
+// cursor reads one run: the rest that it has in memory, and then its extent.
 type cursor struct {
 	extent
-	age         int // earlier runs win ties
-	prefix      uint64
+	ended       bool
+	touched     byte
 	key, value  []byte
 	chunk, rest []byte
-}
-
-func (c *cursor) before(other *cursor) bool {
-	if c.prefix != other.prefix {
-		return c.prefix < other.prefix
-	}
-	order := bytes.Compare(c.key, other.key)
-	return order < 0 || order == 0 && c.age < other.age
 }
 
 // advance reports io.EOF at the end of the run.
@@ -112,7 +114,9 @@ func (c *cursor) advance(file io.ReaderAt) error {
 	if c.key, c.value, c.rest, ok = NextRecord(c.rest); !ok {
 		return ErrDamaged
 	}
-	c.prefix = keyPrefix(c.key)
+	if ahead := 256; len(c.rest) > ahead+64 { // the processor follows too few runs to fetch them early itself
+		c.touched += c.rest[ahead] + c.rest[ahead+64]
+	}
 	return nil
 }
 
@@ -160,62 +164,91 @@ func keyPrefix(key []byte) uint64 {
 	return binary.BigEndian.Uint64(padded[:])
 }
 
-// merger keeps its cursors in a heap, whose top is the current record.
+// rival is a cursor in a tournament. Its prefix is as an entry's, and highest once it has ended.
+type rival struct {
+	prefix uint64
+	cursor int
+}
+
+// merger is a tournament, so that a record takes one comparison on each level. Its
+// first place has the winner, and each other the loser of the match that was played there.
 type merger struct {
 	file    io.ReaderAt
-	heap    []*cursor
-	started bool
+	cursors []*cursor
+	places  []rival
 	err     error
 }
 
-func newMerger(file io.ReaderAt, extents []extent) *Records {
-	m := &merger{file: file}
-	for age, e := range extents {
-		if c := (&cursor{extent: e, age: age}); m.advance(c) {
-			m.heap = append(m.heap, c)
-		}
-	}
-	for i := len(m.heap)/2 - 1; i >= 0; i-- {
-		m.sink(i)
-	}
-	return &Records{rest: m}
+// newMerger lets earlier cursors win ties.
+func newMerger(file io.ReaderAt, cursors []*cursor) *Records {
+	return &Records{rest: &merger{file: file, cursors: cursors}}
 }
 
-func (m *merger) advance(c *cursor) bool {
-	err := c.advance(m.file)
-	if err != nil && err != io.EOF { //nolint:errorlint // advance returns it bare
-		m.err = err
+func (m *merger) advance(i int) rival {
+	c := m.cursors[i]
+	if err := c.advance(m.file); err != nil {
+		if c.ended = true; err != io.EOF { //nolint:errorlint // advance returns it bare
+			m.err = err
+		}
+		return rival{math.MaxUint64, i}
 	}
-	return err == nil
+	return rival{keyPrefix(c.key)&^0xff | uint64(min(len(c.key), prefixBytes+1)), i}
+}
+
+// breakTie reports whether a comes before b, which has the same prefix.
+func (m *merger) breakTie(a, b rival) bool {
+	if uint8(a.prefix) == prefixBytes+1 {
+		if order := bytes.Compare(m.cursors[a.cursor].key, m.cursors[b.cursor].key); order != 0 {
+			return order < 0
+		}
+	}
+	return a.cursor < b.cursor
+}
+
+// play fills the places at and below one, and returns their winner.
+func (m *merger) play(place int) rival {
+	if place >= len(m.cursors) {
+		return m.advance(place - len(m.cursors))
+	}
+	winner, loser := m.play(2*place), m.play(2*place+1)
+	if loser.prefix < winner.prefix || loser.prefix == winner.prefix && m.breakTie(loser, winner) {
+		winner, loser = loser, winner
+	}
+	m.places[place] = loser
+	return winner
+}
+
+// replay moves the winner on, and returns the next.
+func (m *merger) replay() rival {
+	places := m.places
+	winner := m.advance(places[0].cursor)
+	if winner.prefix == places[0].prefix && uint8(winner.prefix) <= prefixBytes {
+		return winner // with the same key again
+	}
+	for place := (winner.cursor + len(places)) / 2; place > 0; place /= 2 {
+		other := places[place]
+		_, loses := bits.Sub64(other.prefix, winner.prefix, 0) // no branch to mispredict
+		if other.prefix == winner.prefix && m.breakTie(other, winner) {
+			loses = 1
+		}
+		prefixes, cursors := (other.prefix^winner.prefix)&-loses, (other.cursor^winner.cursor)&-int(loses)
+		places[place], winner = rival{other.prefix ^ prefixes, other.cursor ^ cursors}, rival{winner.prefix ^ prefixes, winner.cursor ^ cursors}
+	}
+	return winner
 }
 
 func (m *merger) failure() error { return m.err }
 
 func (m *merger) next(into *Records) bool {
-	if m.started && len(m.heap) > 0 {
-		if !m.advance(m.heap[0]) {
-			last := len(m.heap) - 1
-			m.heap[0], m.heap = m.heap[last], m.heap[:last]
-		}
-		m.sink(0)
-	}
-	m.started = true
-	if len(m.heap) == 0 || m.err != nil {
+	if len(m.cursors) == 0 {
 		return false
+	} else if m.places == nil {
+		m.places = make([]rival, len(m.cursors))
+		m.places[0] = m.play(1)
+	} else {
+		m.places[0] = m.replay()
 	}
-	into.Key, into.Value = m.heap[0].key, m.heap[0].value
-	return true
-}
-
-func (m *merger) sink(i int) {
-	for heap := m.heap; 2*i+1 < len(heap); {
-		least := 2*i + 1
-		if least+1 < len(heap) && heap[least+1].before(heap[least]) {
-			least++
-		}
-		if !heap[least].before(heap[i]) {
-			return
-		}
-		heap[i], heap[least], i = heap[least], heap[i], least
-	}
+	c := m.cursors[m.places[0].cursor]
+	into.Key, into.Value = c.key, c.value
+	return !c.ended && m.err == nil
 }

@@ -64,6 +64,9 @@ type Partitioner struct {
 	records []staged
 	sizes   []int
 	err     error
+
+	sorts  bool
+	sorter Sorter
 }
 
 type staged struct{ size, partition uint32 }
@@ -71,9 +74,9 @@ type staged struct{ size, partition uint32 }
 // Keep stores a piece of the given size, which it has fill write.
 type Keep func(size int, fill func(piece []byte)) error
 
-// Start begins a task's output.
-func (p *Partitioner) Start(partitions int, keep Keep) {
-	p.keep, p.err = keep, nil
+// Start begins a task's output, each segment of which is sorted if that is asked for.
+func (p *Partitioner) Start(partitions int, sorts bool, keep Keep) {
+	p.keep, p.err, p.sorts = keep, nil, sorts
 	if p.data == nil {
 		p.data, p.records = buffer.Reserve[byte](pieceBytes+1<<16), buffer.Reserve[staged](pieceRecords)
 	}
@@ -137,7 +140,11 @@ func (p *Partitioner) fill(piece []byte) {
 		cursors[r.partition] += copy(segments[cursors[r.partition]:], data[:r.size])
 		data = data[r.size:]
 	}
+	start = 0
 	for partition, end := range cursors {
-		PutIndexEntry(piece[partition*IndexEntry:], end, 0)
+		if PutIndexEntry(piece[partition*IndexEntry:], end, 0); p.sorts {
+			p.sorter.sortInPlace(segments[start:end], p.data) // which has been copied
+		}
+		start = end
 	}
 }

@@ -3,6 +3,7 @@ package kernel
 import (
 	"context"
 	"io"
+	"slices"
 
 	"github.com/shoalmr/shoal/blocks/buffer"
 )
@@ -20,6 +21,7 @@ type Sorter struct {
 	spare   []entry
 	radix   radix
 	runs    runs
+	merging []*cursor // over segments that came sorted, in place of entries
 }
 
 // NewSorter returns a sorter that holds about the given number of bytes.
@@ -28,23 +30,57 @@ func NewSorter(memory int) *Sorter { return &Sorter{memory: memory} }
 // Start begins a sort of about size bytes. open makes the file for spills, if any.
 func (s *Sorter) Start(ctx context.Context, size int64, open func() (Spill, error)) {
 	s.runs = runs{ctx: ctx, open: open}
-	s.entries = s.entries[:0]
+	s.entries, s.merging = s.entries[:0], nil
 	// A little over, so that the next task is likely to fit too.
 	s.arena = buffer.Grow(s.arena[:0], int(min(size, int64(s.memory))), int(min(size+size/2, int64(s.memory))))
 }
 
 // Add adds a segment of size bytes, which fill must write.
 func (s *Sorter) Add(size int, fill func(segment []byte) error) error {
-	if len(s.entries) > 0 && len(s.arena)+size+arenaSlack+len(s.entries)*entryCost > s.memory {
-		if err := s.spill(); err != nil {
-			return err
-		}
-	}
-	start := len(s.arena)
-	s.arena = buffer.Grow(s.arena, size+arenaSlack, min(2*cap(s.arena), s.memory))[:start+size]
-	if err := fill(s.arena[start:]); err != nil {
+	start, err := s.load(size, fill)
+	if err != nil {
 		return err
 	}
+	return s.index(start)
+}
+
+// AddSorted adds a segment that is in order, and that stays where it is until Finish.
+// A sort takes either sorted segments only, or none.
+func (s *Sorter) AddSorted(segment []byte) { s.merging = append(s.merging, &cursor{rest: segment}) }
+
+// LoadSorted is AddSorted for a segment of size bytes, which fill must write.
+func (s *Sorter) LoadSorted(size int, fill func(segment []byte) error) error {
+	start, err := s.load(size, fill)
+	if err == nil {
+		s.AddSorted(s.arena[start:])
+	}
+	return err
+}
+
+// load returns where in the arena the segment starts.
+func (s *Sorter) load(size int, fill func(segment []byte) error) (start int, _ error) {
+	if len(s.arena) > 0 && len(s.arena)+size+arenaSlack+len(s.entries)*entryCost > s.memory {
+		if err := s.spill(); err != nil {
+			return 0, err
+		}
+	}
+	start = len(s.arena)
+	s.arena = buffer.Grow(s.arena, size+arenaSlack, min(2*cap(s.arena), s.memory))[:start+size]
+	return start, fill(s.arena[start:])
+}
+
+// sortInPlace sorts whole records, and overwrites spare meanwhile.
+func (s *Sorter) sortInPlace(segment, spare []byte) {
+	s.arena, s.entries = append(slices.Grow(spare[:0], len(segment)+arenaSlack), segment...), s.entries[:0]
+	_ = s.index(0) // they are whole
+	for records, sorted := s.sortArena(), segment[:0]; records.Next(); {
+		sorted = AppendRecord(sorted, records.Key, records.Value)
+	}
+	s.arena = nil
+}
+
+// index makes an entry for each record from start on.
+func (s *Sorter) index(start int) error {
 	arena, wide := s.arena, s.arena[:len(s.arena)+arenaSlack]
 	for at := start; at < len(arena); {
 		key, end := shortField(arena, at)
@@ -82,13 +118,16 @@ func (s *Sorter) Finish() {
 	if s.runs.file != nil {
 		_ = s.runs.file.Close() // its contents are no longer wanted
 	}
-	s.runs = runs{}
+	s.runs, s.merging = runs{}, nil
 	if cap(s.arena) > s.memory {
 		s.arena = nil // grown for a huge record
 	}
 }
 
 func (s *Sorter) sortArena() *Records {
+	if s.merging != nil {
+		return newMerger(nil, s.merging)
+	}
 	if len(s.entries) > 1 {
 		s.growSpare()
 		s.radix.sort(s.arena, s.entries, s.spare[:len(s.entries)])
@@ -100,7 +139,7 @@ func (s *Sorter) growSpare() { s.spare = buffer.Grow(s.spare[:0], len(s.entries)
 
 func (s *Sorter) spill() error {
 	err := s.runs.add(s.sortArena())
-	s.arena, s.entries = s.arena[:0], s.entries[:0]
+	s.arena, s.entries, s.merging = s.arena[:0], s.entries[:0], nil
 	return err
 }
 

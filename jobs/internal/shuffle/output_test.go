@@ -19,7 +19,7 @@ func TestADumpedOutputLoadsWithItsDigestUnlessItIsDamaged(t *testing.T) {
 	}
 	made := builder(leastChunk)
 	var partitioner kernel.Partitioner
-	partitioner.Start(partitions, made.Keep)
+	partitioner.Start(partitions, false, made.Keep)
 	partitioner.Add(0, []byte("a"), []byte("1"))
 	partitioner.Add(2, []byte("b"), []byte("2"))
 	require.NoError(t, partitioner.Finish())

@@ -157,7 +157,20 @@ func (s Segment) Read(into []byte) error {
 	if err := s.piece.read(into, s.offset); err != nil {
 		return err
 	}
-	if s.piece.sealed && kernel.Checksum(into) != s.checksum {
+	return s.verify(into)
+}
+
+// View returns the verified segment where it lies, or nil if that is on the disk.
+func (s Segment) View() ([]byte, error) {
+	if s.piece.file != nil {
+		return nil, nil
+	}
+	records := s.piece.memory[s.offset:][:s.Size]
+	return records, s.verify(records)
+}
+
+func (s Segment) verify(records []byte) error {
+	if s.piece.sealed && kernel.Checksum(records) != s.checksum {
 		return kernel.ErrDamaged
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 func keep(t *testing.T, s *Store) (piece Piece) {
 	t.Helper()
 	var p kernel.Partitioner
-	p.Start(2, func(size int, fill func([]byte)) (err error) {
+	p.Start(2, false, func(size int, fill func([]byte)) (err error) {
 		piece, err = s.Keep(size, 2, fill, new([]byte))
 		return err
 	})

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/lineage"
@@ -41,7 +42,9 @@ func (a *attempt) sort(ctx context.Context, b *buffers) (records *kernel.Records
 	for i, segment := range a.partition {
 		size, names[i] = size+segment.Size, segmentName{Source: segment.Source, Size: segment.Size}
 	}
-	a.startSort(b, int64(size))
+	if a.startSort(b, int64(size)); !slices.ContainsFunc(a.stage.From, func(from int) bool { return !j.Program.Plan.Stages[from].Presorted }) {
+		return a.merge(ctx, b.sorter)
+	}
 	for _, segment := range a.partition {
 		if err := cmp.Or(ctx.Err(), b.sorter.Add(segment.Size, segment.Read)); err != nil {
 			return nil, err
@@ -65,6 +68,22 @@ func (a *attempt) sort(ctx context.Context, b *buffers) (records *kernel.Records
 		a.saveOrder(ctx, key, names, b)
 	}
 	return records, err
+}
+
+// merge reads the segments that are in memory where they lie.
+func (a *attempt) merge(ctx context.Context, sorter *kernel.Sorter) (*kernel.Records, error) {
+	for _, segment := range a.partition {
+		records, err := segment.View()
+		if records == nil {
+			err = sorter.LoadSorted(segment.Size, segment.Read)
+		} else {
+			sorter.AddSorted(records)
+		}
+		if err = cmp.Or(ctx.Err(), err); err != nil {
+			return nil, err
+		}
+	}
+	return sorter.Sorted()
 }
 
 // recallOrder reads an earlier order into the buffers' piece, and returns the stretches

@@ -252,7 +252,7 @@ func (a *attempt) runProgram() error { return a.task.Watch.Blame(a.job.Program.R
 func (a *attempt) runIntoShuffle(b *buffers) error {
 	builder := shuffle.NewBuilder(a.job.exchange.Store(a.order.Stage), a.stage.Partitions, &b.piece)
 	a.task.Shuffle = &b.partitioner
-	b.partitioner.Start(a.stage.Partitions, func(size int, fill func([]byte)) error {
+	b.partitioner.Start(a.stage.Partitions, a.stage.Presorted, func(size int, fill func([]byte)) error {
 		leave, err := a.enter()
 		if err != nil {
 			return err
