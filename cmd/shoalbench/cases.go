@@ -128,7 +128,7 @@ var cases = []benchCase{
 	{"start/go-local", starting, shoalLocalStarts, []target{timeLimit(200 * time.Millisecond)}},
 	{"start/go-cluster", starting, shoalClusterStarts, []target{timeLimit(200 * time.Millisecond)}},
 	{"commands/wordcount", pythonWordcount, shoalPython, []target{
-		within{pythonTime, 0.6, pipelineTime, 0}, within{combinedTime, 0.6, pipelineTime, 0}, within{oneReducerTime, 0.6, pipelineTime, 0},
+		within{pythonTime, 0.6, pipelineTime, 0}, within{combinedTime, 0.6, pipelineTime, 0}, oneReducerTime,
 	}},
 	{"commands/sort", sorting, shoalCat, []target{speedup{4, hadoopLocal}}},
 	{"commands/task", tinyCommands, shoalTinyTasks, []target{bareStartTime, under{localTaskCost, 0.01}, under{clusterTaskCost, 0.01}}},

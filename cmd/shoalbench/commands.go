@@ -23,7 +23,7 @@ const (
 )
 
 var (
-	pipelineTime   = &gauge{"mapper | sort | reducer", inSeconds}
+	pipelineTime   = &gauge{"the shell's pipeline", inSeconds}
 	pythonTime     = &gauge{"two reducers", inSeconds}
 	combinedTime   = &gauge{"two reducers and a combiner", inSeconds}
 	oneReducerTime = &gauge{"one reducer", inSeconds}
@@ -40,7 +40,7 @@ func (s *series) streaming(ctx context.Context, output string, generic []string,
 // runStreamingSort has one reducer, as only then is the output in order across its parts.
 func runStreamingSort(ctx context.Context, s *series) error {
 	return s.timeProcesses(ctx, func() *exec.Cmd {
-		return s.streaming(ctx, s.output(), []string{"-D", "stream.reduce.output=keyonlytext"}, "-mapper", "cat", "-reducer", "cat")
+		return s.streaming(ctx, s.output(), []string{"-Dstream.reduce.input=keyonlytext", "-Dstream.reduce.output=keyonlytext"}, "-mapper", "cat", "-reducer", "cat")
 	})
 }
 

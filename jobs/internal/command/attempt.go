@@ -36,7 +36,7 @@ func (p *program) run(t *kernel.Task) (err error) {
 	case a.stage.Reads == plan.Partition:
 		err = a.reduce()
 	case a.stage.Writes == plan.Shuffle:
-		err = a.shuffle(a.combined(counted(a.mapper().pairs, &a.mapped)))
+		err = a.shuffle(a.combined(a.squeezed(counted(a.mapper().pairs, &a.mapped))))
 		t.Counters[InputCounter], t.Counters[MapOutputCounter] = a.read, a.mapped
 	default:
 		err = a.write(a.mapper())
@@ -76,7 +76,7 @@ func (a *attempt) combined(pairs Pairs) Pairs {
 		if err != nil || a.mapped == 0 {
 			return err
 		}
-		return a.step("combiner", &a.Combine, a.decoded(sorted, sorted.Next())).pairs(emit)
+		return a.step("combiner", &a.Combine, a.spread(a.decoded(sorted, sorted.Next()))).pairs(emit)
 	}
 }
 
@@ -85,7 +85,7 @@ func (a *attempt) reduce() error {
 	if err != nil {
 		return err
 	}
-	return a.write(a.step("reducer", &a.Reduce, a.decoded(a.task.Sorted, more)))
+	return a.write(a.step("reducer", &a.Reduce, a.spread(a.decoded(a.task.Sorted, more))))
 }
 
 func (a *attempt) step(role string, step *Step, pairs Pairs) printer {

@@ -99,6 +99,8 @@ func (j *Joiner) write(to io.Writer, pairs Pairs) error {
 			text = append(text, value...)
 		case j.NoValue:
 			text = append(text, key...)
+		case len(j.Separator) == 1 && len(value) == 1: // bytes take no call to copy
+			text = append(append(text, key...), j.Separator[0], value[0])
 		default:
 			text = append(append(append(text, key...), j.Separator...), value...)
 		}

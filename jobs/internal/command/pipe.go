@@ -2,10 +2,8 @@ package command
 
 import (
 	"errors"
-	"io"
 	"os"
 	"sync/atomic"
-	"time"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 	"github.com/shoalmr/shoal/jobs/internal/warden"
@@ -14,58 +12,52 @@ import (
 // errUnread means that a command has stopped reading, which is its right.
 var errUnread = errors.New("the command reads no more")
 
+// releaseTime is how long a pipe still waits for a process that could not be ended.
+const releaseTime = 5 * quietTime
+
 // pipe is this process's end of a command's stdin, stdout or stderr. Whatever passes is a sign of life.
 type pipe struct {
-	file  *os.File
+	end
 	watch *kernel.Watch
 
 	// steps is odd while this end waits for the other, and once it is finished.
 	steps    atomic.Int64
 	finished chan struct{}
-	released atomic.Bool
 }
 
 func waits(steps int64) bool { return steps%2 == 1 }
 
-func newPipes(watch *kernel.Watch) (ours [3]*pipe, theirs warden.Stdio, _ error) {
+func newPipes(watch *kernel.Watch) (ours [3]*pipe, theirs warden.Stdio, err error) {
 	var opened []*os.File
 	for i := range ours {
-		reading, writing, err := os.Pipe()
-		if err != nil {
+		ours[i] = &pipe{watch: watch, finished: make(chan struct{})}
+		if theirs[i], err = ours[i].open(i == 0); err != nil {
 			closeFiles(opened...)
 			return ours, theirs, err
 		}
-		opened, ours[i] = append(opened, reading, writing), &pipe{file: reading, watch: watch, finished: make(chan struct{})}
-		if theirs[i] = writing; i == 0 {
-			ours[i].file, theirs[i] = writing, reading
-		}
+		opened = append(opened, ours[i].file, theirs[i])
 	}
-	widen(ours[0].file)
-	widen(ours[1].file)
 	return ours, theirs, nil
 }
 
-func (p *pipe) Write(text []byte) (int, error) {
-	p.steps.Add(1)
-	defer p.steps.Add(1)
-	n, err := p.file.Write(text)
-	if err != nil {
-		return n, errUnread
+func (p *pipe) Write(text []byte) (n int, _ error) {
+	for n < len(text) {
+		p.steps.Add(1)
+		written, err := p.write(text[n:])
+		if p.steps.Add(1); err != nil {
+			return n, errUnread
+		}
+		n += written
+		p.watch.Answer()
 	}
-	p.watch.Answer()
 	return n, nil
 }
 
 func (p *pipe) Read(into []byte) (int, error) {
 	p.steps.Add(1)
 	defer p.steps.Add(1)
-	if p.released.Load() {
-		p.release()
-	}
-	n, err := p.file.Read(into)
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		return n, io.EOF
-	} else if n > 0 {
+	n, err := p.read(into)
+	if n > 0 {
 		p.watch.Answer()
 	}
 	return n, err
@@ -74,10 +66,4 @@ func (p *pipe) Read(into []byte) (int, error) {
 func (p *pipe) finish() {
 	p.steps.Add(1)
 	close(p.finished)
-}
-
-// release keeps a process that could not be ended from holding the task up.
-func (p *pipe) release() {
-	p.released.Store(true)
-	_ = p.file.SetDeadline(time.Now().Add(5 * quietTime)) // where pipes have none, no process escapes
 }

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -71,12 +72,26 @@ func (s *Sorter) load(size int, fill func(segment []byte) error) (start int, _ e
 
 // sortInPlace sorts whole records, and overwrites spare meanwhile.
 func (s *Sorter) sortInPlace(segment, spare []byte) {
+	if inOrder(segment) { // as after a combiner
+		return
+	}
 	s.arena, s.entries = append(slices.Grow(spare[:0], len(segment)+arenaSlack), segment...), s.entries[:0]
 	_ = s.index(0) // they are whole
 	for records, sorted := s.sortArena(), segment[:0]; records.Next(); {
 		sorted = AppendRecord(sorted, records.Key, records.Value)
 	}
 	s.arena = nil
+}
+
+func inOrder(records []byte) bool {
+	var last []byte
+	for key, _, rest, ok := NextRecord(records); ok; key, _, rest, ok = NextRecord(rest) {
+		if bytes.Compare(last, key) > 0 {
+			return false
+		}
+		last = key
+	}
+	return true
 }
 
 // index makes an entry for each record from start on.
