@@ -39,10 +39,10 @@ func (s *Service) warrantFor(job string, p plan.Plan, require []string) warrant 
 	return w
 }
 
-// checkWarrant refuses commands that this peer's owner has not allowed.
-func (s *Service) checkWarrant(a assignment) error {
+// checkWarrant refuses commands, unless a peer with at least the given role has submitted them.
+func (a assignment) checkWarrant(view member.View, least member.Role) error {
 	w := a.Warrant
-	if a.Plan.Code.RunsCommands() && !(admits(s.exec, s.node.View().Peer(w.Submitter).Role) && member.Signed(w.Submitter, warrantPurpose, w.signed(a.Job, a.Plan), w.Signature)) {
+	if a.Plan.Code.RunsCommands() && (!admits(least, view.Peer(w.Submitter).Role) || !member.Signed(w.Submitter, warrantPurpose, w.signed(a.Job, a.Plan), w.Signature)) {
 		return fault.Errorf(fault.Denied, "its --allow-exec does not admit the job's submitter")
 	}
 	return nil

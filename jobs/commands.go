@@ -9,7 +9,11 @@ import (
 )
 
 // The counters of a job that runs commands, beside those that they set.
-const InputCounter, MapOutputCounter, OutputCounter = command.InputCounter, command.MapOutputCounter, command.OutputCounter
+const (
+	InputCounter     = command.InputCounter
+	MapOutputCounter = command.MapOutputCounter
+	OutputCounter    = command.OutputCounter
+)
 
 // commandJob returns the commands of a job. One that runs none has an empty set, which asks for nothing.
 func commandJob(code plan.Code) (*command.Job, error) {

@@ -123,9 +123,12 @@ func (s *Service) load(p plan.Plan, code shipped) (*mr.Program, error) {
 	if slices.ContainsFunc(p.Shape.Inputs, func(i plan.Input) bool { return i.Splits < 0 || i.Splits > format.MaxSplits }) || p.Shape.Total().Splits > format.MaxSplits {
 		return nil, format.ErrTooManySplits
 	}
-	if err := errors.Join(p.Validate(), code.check(p.Code)); err != nil {
+	if err := code.check(p.Code); err != nil {
 		return nil, fault.Errorf(fault.Invalid, "%v", err)
 	} else if !p.Code.Builtin() {
+		if err := p.Validate(); err != nil {
+			return nil, fault.Errorf(fault.Invalid, "%v", err)
+		}
 		return s.host.Load(p, s.locator(code)), nil
 	}
 	compile := s.compiler

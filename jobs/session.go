@@ -113,7 +113,7 @@ func (s *Service) workOn(a assignment) (*worker.Job, error) {
 	if known, found := s.summaryOf(a.Job); found && known.over() {
 		return nil, fault.Errorf(fault.Stale, "the job has ended")
 	}
-	if err := s.checkWarrant(a); err != nil {
+	if err := a.checkWarrant(s.node.View(), s.exec); err != nil {
 		return nil, err
 	}
 	program, err := s.load(a.Plan, a.Code)

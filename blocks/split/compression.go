@@ -134,7 +134,7 @@ func (z *zlibStreams) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	if n, err = z.stream.Read(p); err == io.EOF { // only a bare EOF is an end
+	if n, err = z.stream.Read(p); err == io.EOF { //nolint:errorlint // only a bare EOF is an end
 		z.stream, err = nil, nil
 	}
 	return n, err

@@ -44,7 +44,7 @@ All of them appear at once, or none does.`,
 	})
 	options := storageFlags(command)
 	force := command.Flags().BoolP("force", "f", false, "replace files that exist; the old ones go to the trash")
-	unpack := command.Flags().Bool("unpack", false, "store .gz, .bz2 and .zst files decompressed, so that jobs can split them")
+	unpack := command.Flags().Bool("unpack", false, "store .gz, .bz2, .zst and other compressed files decompressed, so that jobs can split them")
 	command.RunE = a.withClient(func(_ *cobra.Command, c *client.Client, args []string) error {
 		request := putRequest{client: c, options: options(), unpack: *unpack}
 		request.options.Force = *force

@@ -29,7 +29,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"shoal": main})
+	testscript.Main(m, map[string]func(){"shoal": main, "hadoop": main, "hdfs": main, "mapred": main})
 }
 
 func TestScripts(t *testing.T) {
@@ -45,6 +45,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"fails":   fails,
+			"exits":   exits,
 			"capture": capture,
 			"peer":    startPeer,
 			"entries": entries,
@@ -107,12 +108,17 @@ func pixels(ts *testscript.TestScript, _ bool, args []string) {
 
 // fails CODE ARG... runs shoal, which must exit with that code and say one line.
 func fails(ts *testscript.TestScript, _ bool, args []string) {
-	exit, ok := errors.AsType[*exec.ExitError](ts.Exec("shoal", args[1:]...))
-	if !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
-		ts.Fatalf("got %v, want exit status %s", exit, args[0])
-	}
+	exits(ts, false, slices.Insert(args, 1, "shoal"))
 	if said := ts.ReadFile("stderr"); !strings.HasPrefix(said, "shoal: ") || strings.Count(said, "\n") != 1 {
 		ts.Fatalf("want one line on stderr, got %q", said)
+	}
+}
+
+// exits CODE PROGRAM ARG... runs a program, which must exit with that code.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	exit, ok := errors.AsType[*exec.ExitError](ts.Exec(args[1], args[2:]...))
+	if !ok || strconv.Itoa(exit.ExitCode()) != args[0] {
+		ts.Fatalf("got %v, want exit status %s", exit, args[0])
 	}
 }
 

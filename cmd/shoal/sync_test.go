@@ -49,7 +49,7 @@ func TestAnAppendOfOnePercentSendsUnderThree(t *testing.T) {
 func TestManySmallAppendsMakeFewBlocks(t *testing.T) {
 	t.Parallel()
 	for _, step := range []int64{1, 100, 10_000, 1 << 20} {
-		f := growingFile{api.Stat{BlockSize: 8 << 20}}
+		f := growingFile{api.Stat{Entry: api.Entry{BlockSize: 8 << 20}}}
 		var sent int64
 		for range 10_000 {
 			sent += f.grow(t, step)
@@ -61,7 +61,7 @@ func TestManySmallAppendsMakeFewBlocks(t *testing.T) {
 
 func TestKeptBlocksSayWhetherTheyEndALine(t *testing.T) {
 	t.Parallel()
-	stored := api.Stat{BlockSize: 4, Blocks: []api.Block{{Size: 4}}}
+	stored := api.Stat{Entry: api.Entry{BlockSize: 4}, Blocks: []api.Block{{Size: 4}}}
 	for text, want := range map[string]string{"abc\nd": " 1 false", "abcde": " 1 true", "abc\r\n": " 1 true"} {
 		rest, records, err := afterKept(io.NewSectionReader(bytes.NewReader([]byte(text)), 0, 5), stored, 1)
 		require.NoError(t, err)

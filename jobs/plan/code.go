@@ -45,7 +45,10 @@ type Code struct {
 }
 
 // The built-ins that run commands.
-const Exec, Streaming = "exec", "streaming"
+const (
+	Exec      = "exec"
+	Streaming = "streaming"
+)
 
 // RunsCommands reports whether the job runs programs that nothing confines.
 func (c Code) RunsCommands() bool { return c.Builtin() && (c.Name == Exec || c.Name == Streaming) }

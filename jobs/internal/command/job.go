@@ -18,7 +18,11 @@ import (
 )
 
 // The counters that every such job has.
-const InputCounter, MapOutputCounter, OutputCounter = "input_records", "map_output_records", "output_records"
+const (
+	InputCounter     = "input_records"
+	MapOutputCounter = "map_output_records"
+	OutputCounter    = "output_records"
+)
 
 // Pairs gives emit keys and values, each valid during the call, until either fails.
 type Pairs func(emit func(key, value []byte) error) error

@@ -17,10 +17,8 @@ import (
 // write makes the task's part of what its last step prints, and adds the files that were left.
 func (a *attempt) write(last printer) (err error) {
 	part := &part{attempt: a}
-	if a.Output != nil {
-		err = a.Output.write(part, counted(last.pairs, &a.written))
-	} else if last.text == nil {
-		err = new(Joiner).write(part, counted(last.pairs, &a.written))
+	if a.Output != nil || last.text == nil {
+		err = cmp.Or(a.Output, new(Joiner)).write(part, counted(last.pairs, &a.written))
 	} else {
 		err = last.text(func(printed io.Reader) error { return copyThrough(lineCounter{part, &a.written}, printed) })
 	}

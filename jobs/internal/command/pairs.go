@@ -67,10 +67,10 @@ func EachBatch(input kernel.Input, fn func(kernel.Batch) error) error {
 		batch, err := input.Next()
 		if err == io.EOF { //nolint:errorlint // only a bare EOF is an end
 			return nil
-		} else if err == nil {
-			err = fn(batch)
+		} else if err != nil {
+			return err
 		}
-		if err != nil {
+		if err := fn(batch); err != nil {
 			return err
 		}
 	}

@@ -41,7 +41,7 @@ func (r *report) read(p *process, stderr io.Reader) error {
 		line, more, err := lines.ReadLine()
 		switch {
 		case err != nil:
-			return nil //nolint:nilerr // the exit status says how the command has fared
+			return nil // the exit status says how the command has fared
 		case within:
 			r.keep(line, more)
 		case bytes.HasPrefix(line, counter):

@@ -242,7 +242,8 @@ func (m *merger) failure() error { return m.err }
 func (m *merger) next(into *Records) bool {
 	if len(m.cursors) == 0 {
 		return false
-	} else if m.places == nil {
+	}
+	if m.places == nil {
 		m.places = make([]rival, len(m.cursors))
 		m.places[0] = m.play(1)
 	} else {

@@ -142,7 +142,7 @@ func TestErrors(t *testing.T) {
 		inMap + "global n":                                       {"job.star:2: ", "globals cannot change"},
 		inMap + "int(line)":                                      {atLine, "invalid literal"},
 		inMap + "side_file('other')":                             {atLine, "--file gave only stop"},
-		inMap + "counter('x' * 200)":                             {atLine, "names of up to"},
+		inMap + "counter('x' * 201)":                             {atLine, "names of up to"},
 		inMap + "seen.append(1)\nseen = []":                      {atLine, "globals cannot change"},
 		inMap + "emit(1, 2, 3)":                                  {atLine, "put more in a tuple"},
 		inMap + "emit({}, 1)":                                    {atLine, "a dict cannot be a key"},

@@ -92,8 +92,8 @@ func below(shown, name string) string {
 
 // tidy writes a path as Hadoop shows it: as it was given, but without needless slashes and dots.
 func tidy(text string) string {
-	if m := uri.FindStringSubmatch(text); m != nil {
-		return strings.TrimSuffix(text[:len(text)-len(m[3])], "/") + path.Clean("/"+m[3])
+	if m := uri(text); m != nil {
+		return text[:len(text)-len(m[3])] + path.Clean("/"+m[3])
 	}
 	return path.Clean(text)
 }

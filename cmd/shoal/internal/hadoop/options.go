@@ -48,7 +48,8 @@ func ParseOptions(args []string) (o Options, rest []string, err error) {
 		name, value := optionName(args[0])
 		if !slices.Contains(genericOptions, name) {
 			break
-		} else if value == "" && len(args) < 2 {
+		}
+		if value == "" && len(args) < 2 {
 			return o, nil, fmt.Errorf("-%s needs a value", name)
 		} else if value == "" {
 			value, args = args[1], args[1:]

@@ -30,7 +30,15 @@ func (l location) join(name string) location { return location{path.Join(l.path,
 func (l location) parent() location { return location{path.Dir(l.path), l.local} }
 
 // A scheme has two letters or more, as one is a drive on Windows.
-var uri = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]+):(?://([^/]*)|/)(.*)$`)
+var uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]+):(?://([^/]*))?(/.*)?$`)
+
+// uri returns a URI and its scheme, host and path, or nil for a plain path.
+func uri(text string) []string {
+	if !strings.Contains(text, ":/") {
+		return nil
+	}
+	return uriParts.FindStringSubmatch(text)
+}
 
 // home is where relative paths in the cluster start.
 func (o Options) home() string { return path.Join("/user", o.Properties[streaming.User]) }
@@ -41,7 +49,7 @@ func (o Options) locate(text string) (location, error) {
 	switch fs := strings.TrimSpace(o.Properties[streaming.DefaultFS]); {
 	case fs == "local":
 		root.local = true
-	case fs != "" && !uri.MatchString(fs):
+	case fs != "" && uri(fs) == nil:
 		return root, errHost(fs)
 	case fs != "":
 		var err error
@@ -53,7 +61,7 @@ func (o Options) locate(text string) (location, error) {
 }
 
 func (o Options) locateFrom(text string, local bool) (location, error) {
-	m := uri.FindStringSubmatch(text)
+	m := uri(text)
 	switch {
 	case text == "":
 		return location{}, fmt.Errorf("a path is empty")

@@ -146,7 +146,8 @@ func (c *call) parse(o operation, args []string) ([]string, error) {
 		if flag == "-" {
 			args = args[1:]
 			break
-		} else if slices.Contains(known, flag+"=") && len(args) > 1 {
+		}
+		if slices.Contains(known, flag+"=") && len(args) > 1 {
 			args = args[1:] // they only tune
 		} else if !slices.Contains(known, flag) {
 			return nil, misuse("Illegal option " + args[0])

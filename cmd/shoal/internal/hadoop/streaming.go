@@ -223,7 +223,7 @@ func sameFile(a, b string) bool {
 
 // add ships what a path names, which without a scheme is local or else on the default file system.
 func (s *Streaming) add(text, name string, local, packed bool) (err error) {
-	if plain, err := url.PathUnescape(text); err == nil && uri.MatchString(text) {
+	if plain, err := url.PathUnescape(text); err == nil && uri(text) != nil {
 		text = plain
 	}
 	l, err := s.locateFrom(text, true)

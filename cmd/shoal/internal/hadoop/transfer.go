@@ -77,11 +77,12 @@ func (c *call) transfer(args []string, fromHere, toHere bool) error {
 		return err
 	}
 	destination, found, err := c.destination(args[len(args)-1], toHere)
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
-	} else if len(sources) > 1 && !found {
+	case len(sources) > 1 && !found:
 		return pathError{destination.shown, isMissing}
-	} else if len(sources) > 1 && !destination.dir {
+	case len(sources) > 1 && !destination.dir:
 		return pathError{destination.shown, isNoFolder}
 	}
 	t := &transfer{call: c, move: c.name == "mv", uploads: map[string]string{}}
