@@ -62,7 +62,7 @@ func (w warrant) conditions(view member.View, code plan.Code) []condition {
 	if tags := strings.Join(w.Require, ","); tags != "" {
 		all = append(all, condition{func(p member.Peer) bool {
 			return !slices.ContainsFunc(w.Require, func(tag string) bool { return !slices.Contains(p.Tags, tag) })
-		}, "with a slot has all that --require asks for", "--tag " + tags})
+		}, "with a slot has all the tags that the job requires", "--tag " + tags})
 	}
 	if role := view.Peer(w.Submitter).Role; code.RunsCommands() {
 		cure := "--allow-exec"

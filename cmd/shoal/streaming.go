@@ -80,9 +80,6 @@ func (a *app) launch(ctx context.Context, job *hadoop.Streaming, log *hadoop.Log
 	a.json = job.JSON
 	r := runRequest{jobRequest: jobRequest{app: a, spec: job.Spec, code: jobs.Paths{}}, detach: job.Background}
 	defer r.close()
-	if err := r.machine().Check(ctx, r.spec); err != nil {
-		return err
-	}
 	if r.spec.Inputs, err = job.Inputs(ctx, sync.OnceValues(a.client)); err != nil {
 		return err
 	}

@@ -178,5 +178,8 @@ func TestEachLineIsMappedOnceWhereverItsFileIsCut(t *testing.T) {
 		require.Equal(t, "0\tab\n7\t\n8\tcd\n11\te\n14\tlast\n", here.run(fmt.Sprint("shoal cat /out", size)), size)
 	}
 	require.Contains(t, here.run("shoal streaming -input /in1 -output /many -reducer NONE -json"), `"parts": 5`)
+	// What Hadoop would give to one map is not divided.
+	require.Contains(t, here.run("shoal streaming -input /in1 /in3 -output /two -reducer NONE -json"), `"parts": 2`)
+	require.Contains(t, here.run("shoal streaming -D mapreduce.job.maps=1 -input /in1 -output /whole -reducer NONE -json"), `"parts": 1`)
 	require.Contains(t, here.run("shoal streaming -D mapred.min.split.size=9999 -input /in1 -output /one -reducer NONE -json"), `"parts": 1`)
 }

@@ -99,6 +99,8 @@ type Stage struct {
 	Positional bool
 	// Solo keeps a slow task from getting a second attempt while its first still runs.
 	Solo bool
+	// Attempts is how often a task may fail before the job does; 0 leaves that to the engine.
+	Attempts int
 }
 
 // Needs returns the stages that must be done before this one can run.

@@ -34,7 +34,7 @@ var aggregators = []string{"LongValueSum", "LongValueMax", "LongValueMin", "Doub
 // aggregate makes a job's combiner and reducer those of "-reducer aggregate". Between them, a key
 // is the mapper's and then any item that is counted, so that the sort finds the distinct ones.
 func aggregate(job *command.Job) {
-	job.Combine, job.Reduce = command.Step{Builtin: combineAggregates}, command.Step{Builtin: reduceAggregates, Solo: job.Reduce.Solo}
+	job.Combine, job.Reduce = command.Step{Builtin: combineAggregates}, command.Step{Builtin: reduceAggregates, Solo: job.Reduce.Solo, Attempts: job.Reduce.Attempts}
 	partition, order := job.Partition, job.Order
 	job.Partition = func(key []byte, partitions int) int {
 		own, _ := ordered.String(key)

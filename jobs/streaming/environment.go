@@ -45,7 +45,7 @@ func export(env map[string]string, properties Properties) {
 
 // environment returns what gives a task every property, and those that describe it.
 func (s *settings) environment() func(command.Task) map[string]string {
-	given := map[string]string{}
+	given := map[string]string{"HADOOP_USER_NAME": s.Properties[User]} // for 'hadoop fs' within a task
 	export(given, s.Properties)
 	for name, value := range given {
 		if err := command.CheckVariable(name, value); err != nil {
@@ -70,20 +70,22 @@ func (s *settings) environment() func(command.Task) map[string]string {
 	}
 }
 
-// variables returns those that are given to the commands of a side, which is "map" or "reduce".
-func (s *settings) variables(side string) map[string]string {
+// listed returns the variables that one property lists for a side, which is "map" or "reduce".
+func (s *settings) listed(side string) map[string]string {
 	env := map[string]string{}
-	list := s.text("mapreduce."+side+".env", s.text("mapred.child.env", ""))
-	for setting := range strings.SplitSeq(list, ",") {
+	for setting := range strings.SplitSeq(s.text("mapreduce."+side+".env", s.text("mapred.child.env", "")), ",") {
 		if name, value, ok := strings.Cut(setting, "="); ok {
 			env[strings.TrimSpace(name)] = value
 		}
 	}
-	for _, prefix := range []string{"mapreduce." + side + ".env.", Variable} {
-		for property, value := range s.Properties {
-			if name, is := strings.CutPrefix(property, prefix); is {
-				env[name] = value
-			}
+	return env
+}
+
+// variables adds those that have a property each, whose name starts with the prefix.
+func (s *settings) variables(env map[string]string, prefix string) map[string]string {
+	for property, value := range s.Properties {
+		if name, is := strings.CutPrefix(property, prefix); is {
+			env[name] = value
 		}
 	}
 	for name, value := range env {

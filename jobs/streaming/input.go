@@ -27,6 +27,10 @@ type records func(input kernel.Input, emit func(offset int64, record []byte) err
 // input sets how the job reads, and reports whether offsets are the keys that it sorts.
 func (s *settings) input(job *command.Job) (byOffset bool) {
 	job.Division = format.Division{Apart: true, Empties: true, Least: s.number("mapreduce.input.fileinputformat.split.minsize", 0, 0, math.MaxInt64)}
+	// A mapper may count on getting all of a file that Hadoop would not divide, as one does that skips a header.
+	const blockSize = 128 << 20
+	maps, most := s.number("mapreduce.job.maps", 2, 0, math.MaxInt32), s.number("mapreduce.input.fileinputformat.split.maxsize", blockSize, 0, math.MaxInt64)
+	job.Division.Whole = func(total int64) int64 { return min(total/max(maps, 1), most, blockSize) * 11 / 10 }
 	job.Admit = admit(s.flag(recursive, false), s.flag("mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs", false))
 	class, each := s.class(InputFormat, "TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat", "StreamInputFormat"), records(lines)
 	var pair *command.Splitter // cuts a record, unless its offset is its key
@@ -77,6 +81,9 @@ func admit(recurse, skipFolders bool) func([]format.File) ([]format.File, error)
 		for _, f := range files {
 			if nested(f) {
 				return nil, fault.Errorf(fault.NotFound, "the input has %s in a subdirectory; to read that too, set -D %s=true", f.Path, recursive)
+			}
+			if extension := filepath.Ext(f.Path); extension == ".lzo" || extension == ".lzo_deflate" {
+				return nil, fault.Errorf(fault.Invalid, "%s is packed with LZO, which Shoal does not read; unpack it first", f.Path)
 			} else if f.Size == 0 && split.CompressionOf(f.Path) == split.Gzip {
 				return nil, split.Gzip.Damaged(f.Path, errors.New("it has no bytes"))
 			}

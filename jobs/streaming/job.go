@@ -1,6 +1,7 @@
 package streaming
 
 import (
+	"bytes"
 	"math"
 	"regexp"
 	"strings"
@@ -17,7 +18,7 @@ var codecs = map[string]split.Compression{
 
 // Job returns the job that a built-in's parameters describe as Hadoop's properties.
 func Job(code plan.Code) (*command.Job, error) {
-	s := newSettings(code.Params)
+	s := newSettings(code)
 	job := &command.Job{
 		Reporter: s.text("stream.stderr.reporter.prefix", command.DefaultReporter), AnyExit: !s.flag("stream.non.zero.exit.is.failure", true),
 		Advice:  command.Advice{Ship: "-files", Timeout: Timeout, AnyExit: "set -D stream.non.zero.exit.is.failure=false"},
@@ -30,10 +31,8 @@ func Job(code plan.Code) (*command.Job, error) {
 	}
 	job.Reducers = func(plan.Shape) int { return reducers }
 	job.Map, job.Combine, job.Reduce = s.step(Mapper, "map"), s.step(Combiner, "reduce"), s.step(Reducer, "reduce")
-	job.Combine.Env = job.Map.Env
-	if _, set := s.Properties["stream.num.reduce.output.key.fields"]; !set && string(job.Combine.Out.Separator) == string(job.Map.Out.Separator) {
-		job.Combine.Out.Fields = job.Map.Out.Fields // or its pairs would not sort and group as the mapper's do
-	}
+	job.Combine.Extended = job.Map.Extended
+	s.cutCombiner(job)
 	s.order(job, s.input(job))
 	last := job.Map
 	if strings.EqualFold(reducer, "aggregate") && reducers > 0 {
@@ -53,13 +52,26 @@ func Job(code plan.Code) (*command.Job, error) {
 	return job, s.err
 }
 
+// cutCombiner has the combiner's keys end where the mapper's did, unless a property says otherwise.
+func (s *settings) cutCombiner(job *command.Job) {
+	in, out, fields := job.Combine.In, &job.Combine.Out, 1
+	if bytes.Equal(in.Separator, job.Map.Out.Separator) {
+		fields = job.Map.Out.Fields
+	}
+	if _, set := s.Properties["stream.num.reduce.output.key.fields"]; !set && out.Fields > 0 && bytes.Equal(out.Separator, in.Separator) {
+		out.Fields = fields
+	}
+	job.Miscut = out.Fields != fields || !bytes.Equal(out.Separator, in.Separator)
+}
+
 // javaClass matches a name such as com.example.Mapper, and not one such as my.mapper.py.
 var javaClass = regexp.MustCompile(`^([a-z][a-z0-9_]*\.)+[A-Z][\w$]*[a-z][\w$]*$`)
 
 // step returns a command with the settings of a side, which is "map" or "reduce".
 func (s *settings) step(name, side string) command.Step {
 	step := command.Step{
-		Text: s.text(name, ""), Env: s.variables(side), Solo: !s.flag("mapreduce."+side+".speculative", true),
+		Text: s.text(name, ""), Extended: s.variables(s.listed(side), "mapreduce."+side+".env."), Env: s.variables(map[string]string{}, Variable),
+		Attempts: int(s.number("mapreduce."+side+".maxattempts", 0, 1, 100)), Solo: !s.flag("mapreduce."+side+".speculative", true),
 		In: command.Joiner{Separator: []byte(s.text("stream."+side+".input.field.separator", "\t")), NoValue: s.keyOnly("stream." + side + ".input")},
 		Out: command.Splitter{
 			Separator: s.separator("stream." + side + ".output.field.separator"),
@@ -73,7 +85,7 @@ func (s *settings) step(name, side string) command.Step {
 	case step.Text == "":
 	case class == "IdentityMapper" && side == "map", class == "IdentityReducer" && side == "reduce":
 		step.Text = ""
-	case javaClass.MatchString(step.Text):
+	case javaClass.MatchString(step.Text) && s.files[step.Text] == "":
 		s.failf("%s is a Java class, and Shoal runs no Java; rewrite it as a script, or in Go (see 'shoal new')", step.Text)
 	default:
 		if step.Args = words(step.Text); len(step.Args) == 0 || strings.Contains(step.Text, "\x00") {

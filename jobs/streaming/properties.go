@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/shoalmr/shoal/jobs/plan"
 )
 
 // The properties that a command line sets or needs.
@@ -50,6 +52,9 @@ var oldNames = map[string]string{
 	DefaultFS:    "fs.default.name",
 
 	"mapreduce.input.fileinputformat.input.dir.recursive":          "mapred.input.dir.recursive",
+	"mapreduce.input.fileinputformat.split.maxsize":                "mapred.max.split.size",
+	"mapreduce.map.maxattempts":                                    "mapred.map.max.attempts",
+	"mapreduce.reduce.maxattempts":                                 "mapred.reduce.max.attempts",
 	"mapreduce.input.fileinputformat.split.minsize":                "mapred.min.split.size",
 	"mapreduce.input.keyvaluelinerecordreader.key.value.separator": "key.value.separator.in.input.line",
 	"mapreduce.input.lineinputformat.linespermap":                  "mapred.line.input.format.linespermap",
@@ -121,14 +126,15 @@ func (p Properties) Set(name, value string) {
 // settings reads properties, and keeps the first thing that is wrong with them.
 type settings struct {
 	Properties
-	read map[string]bool
-	err  error
+	files map[string]plan.Hash // that are shipped
+	read  map[string]bool
+	err   error
 }
 
-func newSettings(given map[string]string) *settings {
-	s := &settings{Properties: Properties{}, read: map[string]bool{}}
-	for _, name := range slices.Sorted(maps.Keys(given)) {
-		s.Set(name, given[name])
+func newSettings(code plan.Code) *settings {
+	s := &settings{files: code.Files, Properties: Properties{"mapreduce.job.name": "streamjob"}, read: map[string]bool{}}
+	for _, name := range slices.Sorted(maps.Keys(code.Params)) {
+		s.Set(name, code.Params[name])
 	}
 	return s
 }

@@ -19,6 +19,9 @@ type attempt struct {
 	outs []string // those whose files join the output
 
 	read, mapped, written int64 // records
+
+	bare      bool // the mapper's first line has no value
+	combining int  // the partition that the combiner has, if it has one
 }
 
 // printer is a step whose output has yet to be read: as pairs or, if it is a command, as text.
@@ -36,7 +39,7 @@ func (p *program) run(t *kernel.Task) (err error) {
 	case a.stage.Reads == plan.Partition:
 		err = a.reduce()
 	case a.stage.Writes == plan.Shuffle:
-		err = a.shuffle(a.combined(a.squeezed(counted(a.mapper().pairs, &a.mapped))))
+		err = a.shuffle(a.combined(a.squeezed(a.noted(a.mapper().pairs))))
 		t.Counters[InputCounter], t.Counters[MapOutputCounter] = a.read, a.mapped
 	default:
 		err = a.write(a.mapper())
@@ -62,21 +65,19 @@ func (a *attempt) mapper() printer {
 	case a.Format.Kind == plan.File:
 		return a.printer("mapper", &a.Map, func(take func(io.Reader) error) error { return a.mapFiles(input, take) })
 	default:
-		return a.command("mapper", &a.Map, func(stdin io.Writer) error { return a.feed(stdin, input) })
+		return a.printer("mapper", &a.Map, func(take func(io.Reader) error) error { return a.mapText(input, take) })
 	}
 }
 
-// combined runs the combiner once, over all that the mapper has printed.
-func (a *attempt) combined(pairs Pairs) Pairs {
-	if a.Combine.Text == "" {
-		return a.step("combiner", &a.Combine, pairs).pairs
-	}
+// noted counts the mapper's pairs, and looks at the first.
+func (a *attempt) noted(pairs Pairs) Pairs {
 	return func(emit func(key, value []byte) error) error {
-		sorted, err := a.sort(pairs)
-		if err != nil || a.mapped == 0 {
-			return err
-		}
-		return a.step("combiner", &a.Combine, a.spread(a.decoded(sorted, sorted.Next()))).pairs(emit)
+		return pairs(func(key, value []byte) error {
+			if a.mapped++; a.mapped == 1 {
+				a.bare = len(value) == 0
+			}
+			return emit(key, value)
+		})
 	}
 }
 
@@ -85,7 +86,7 @@ func (a *attempt) reduce() error {
 	if err != nil {
 		return err
 	}
-	return a.write(a.step("reducer", &a.Reduce, a.spread(a.decoded(a.task.Sorted, more))))
+	return a.write(a.step("reducer", &a.Reduce, a.spread(a.decoded(&cursor{a.task.Sorted, more}, nil))))
 }
 
 func (a *attempt) step(role string, step *Step, pairs Pairs) printer {
@@ -94,13 +95,13 @@ func (a *attempt) step(role string, step *Step, pairs Pairs) printer {
 	} else if step.Text == "" {
 		return printer{pairs: pairs}
 	}
-	return a.command(role, step, func(stdin io.Writer) error { return step.In.write(stdin, pairs) })
+	return a.printer(role, step, func(take func(io.Reader) error) error {
+		return a.process(role, step).run(func(stdin io.Writer) error { return step.In.write(stdin, pairs) }, take)
+	})
 }
 
-func (a *attempt) command(role string, step *Step, feed func(stdin io.Writer) error) printer {
-	return a.printer(role, step, func(take func(io.Reader) error) error {
-		return (&process{attempt: a, role: role, step: step, file: a.task.Attempt.File}).run(feed, take)
-	})
+func (a *attempt) process(role string, step *Step) *process {
+	return &process{attempt: a, role: role, step: step, file: a.task.Attempt.File}
 }
 
 func (*attempt) printer(role string, step *Step, text func(take func(io.Reader) error) error) printer {

@@ -37,6 +37,11 @@ func (p *process) environment() map[string]string {
 	if p.Environment != nil {
 		maps.Copy(env, p.Environment(task))
 	}
+	before := maps.Clone(env)
+	before["PWD"] = p.work()
+	for name, value := range p.step.Extended {
+		env[name] = os.Expand(value, func(other string) string { return before[other] })
+	}
 	maps.Copy(env, p.step.Env)
 	maps.Copy(env, p.env)
 	return env

@@ -35,7 +35,7 @@ func Exec(code plan.Code) (*Job, error) {
 			if delete(env, name); strings.TrimSpace(text) == "" {
 				return nil, fmt.Errorf("-p %s= is empty; give it a command", name)
 			}
-			*step = Step{Text: text, Out: Splitter{Separator: []byte("\t"), Fields: 1, Keep: true}, Env: env}
+			*step = Step{Text: text, Out: Splitter{Separator: []byte("\t"), Fields: 1, Verbatim: true}, Env: env}
 		} else if meant := map[string]string{"combiner": "combine", "reducer": "reduce"}[name]; meant != "" && code.Params[meant] == "" {
 			job.Warnings = append(job.Warnings, fmt.Sprintf("-p %s= only sets a variable; to run that command, write -p %s=", name, meant))
 		}

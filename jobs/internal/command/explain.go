@@ -44,6 +44,9 @@ func (p *process) explainAbort(cause error) error {
 	if _, hangs := errors.AsType[*kernel.Fault](cause); !hangs {
 		return cause
 	}
+	if p.exited {
+		return p.fault(fmt.Sprint("has ended, but left processes that have worked without printing for ", p.task.Attempt.Timeout), "have it end them, or raise "+p.Advice.Timeout)
+	}
 	return p.fault(fmt.Sprint("has neither read nor printed for ", p.task.Attempt.Timeout), "if it is only slow, have it report on stderr, or raise "+p.Advice.Timeout)
 }
 

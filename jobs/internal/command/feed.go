@@ -26,20 +26,33 @@ func (w watchedInput) Next() (kernel.Batch, error) {
 	return w.task.Input.Next()
 }
 
-// feed writes the split's records for a mapper.
-func (a *attempt) feed(stdin io.Writer, input kernel.Input) error {
-	clean := tidier{delimiter: cmp.Or(a.Format.Delimiter, ',')}
-	return EachBatch(input, func(batch kernel.Batch) error {
-		text, records := batch.Text, batch.Lines
-		if a.Format.Kind == plan.Fixed {
-			records = len(text) / a.Format.Size
-		} else if a.Format.Kind != plan.Lines {
-			text, records = clean.tidy(batch)
-		}
-		a.read += int64(records)
-		_, err := stdin.Write(text)
+// mapText runs the mapper on the split's records. Unless empty files have maps, it runs only if there are any.
+func (a *attempt) mapText(input kernel.Input, take func(io.Reader) error) error {
+	first, err := input.Next()
+	empty := err == io.EOF //nolint:errorlint // only a bare EOF is an end
+	if empty && !a.Division.Empties {
+		return nil
+	} else if err != nil && !empty {
 		return err
-	})
+	}
+	return a.process("mapper", &a.Map).run(func(stdin io.Writer) error {
+		clean := tidier{delimiter: cmp.Or(a.Format.Delimiter, ',')}
+		write := func(batch kernel.Batch) error {
+			text, records := batch.Text, batch.Lines
+			if a.Format.Kind == plan.Fixed {
+				records = len(text) / a.Format.Size
+			} else if a.Format.Kind != plan.Lines {
+				text, records = clean.tidy(batch)
+			}
+			a.read += int64(records)
+			_, err := stdin.Write(text)
+			return err
+		}
+		if err := write(first); err != nil {
+			return err
+		}
+		return EachBatch(input, write)
+	}, take)
 }
 
 // tidier gives a command the rows of one file alike, however they were saved: none empty, each

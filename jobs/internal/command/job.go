@@ -35,8 +35,10 @@ type Step struct {
 	Out  Splitter
 
 	Builtin func(Pairs) Pairs // of a combiner's unsorted pairs, or a reducer's
-	Env     map[string]string
-	Solo    bool // see plan.Stage
+	// Extended variables may name others, as in PATH=$PATH:/opt/bin. Those in Env come after, as they are.
+	Extended, Env map[string]string
+	Attempts      int // these two are as in plan.Stage
+	Solo          bool
 }
 
 // Job is a mapper and, if there are reducers, a combiner and a reducer.
@@ -49,8 +51,10 @@ type Job struct {
 	Records func(kernel.Input) Pairs
 
 	Map, Combine, Reduce Step
-	Reducers             func(plan.Shape) int
-	Partition            func(key []byte, partitions int) int
+	// Miscut is set if the combiner's lines are cut otherwise than it gets them.
+	Miscut    bool
+	Reducers  func(plan.Shape) int
+	Partition func(key []byte, partitions int) int
 	// Order, if set, appends at least one byte, and these sort as the key is to.
 	Order func(dst, key []byte) []byte
 
@@ -109,12 +113,12 @@ func (h Host) Compile(job *Job, code plan.Code, shape plan.Shape, locate sandbox
 	} else if len(shape.Inputs) > 1 {
 		return nil, fmt.Errorf("%s reads one input", code.Name)
 	}
-	stages := []plan.Stage{{Name: "map", Tasks: shape.Inputs[0].Splits, Reads: plan.Splits, Solo: job.Map.Solo}}
+	stages := []plan.Stage{{Name: "map", Tasks: shape.Inputs[0].Splits, Reads: plan.Splits, Solo: job.Map.Solo, Attempts: job.Map.Attempts}}
 	if reducers := job.Reducers(shape); reducers > 0 {
 		stages[0].Writes, stages[0].Partitions = plan.Shuffle, reducers
 		// Few reducers would leave cores idle while they sort, and each sort would outgrow the caches.
 		stages[0].Presorted = shape.Inputs[0].Bytes/int64(reducers) > 2*plan.GroupedPerPartition
-		stages = append(stages, plan.Stage{Name: "reduce", Tasks: reducers, Reads: plan.Partition, From: []int{0}, Solo: job.Reduce.Solo})
+		stages = append(stages, plan.Stage{Name: "reduce", Tasks: reducers, Reads: plan.Partition, From: []int{0}, Solo: job.Reduce.Solo, Attempts: job.Reduce.Attempts})
 	}
 	last := &stages[len(stages)-1]
 	last.Writes, last.Naming = plan.Files, !code.Printed

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/shoalmr/shoal/blocks/disk"
 	"github.com/shoalmr/shoal/dht/fault"
@@ -102,6 +104,10 @@ func (a *attempt) collect(to kernel.Output) (err error) {
 			}
 			return errors.Join(err, f.Close())
 		})
+		if err != nil && strings.Contains(err.Error(), a.outs[i]) {
+			cause, _, _ := strings.Cut(strings.ReplaceAll(err.Error(), a.outs[i], "$SHOAL_OUT"), ";")
+			return &kernel.Fault{Message: fmt.Sprintf("cannot collect the files of %s %d: %s; leave only files and folders there", a.stage.Name, a.task.Index, cause)}
+		}
 	}
 	return err
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 )
 
-// Splitter says where in a line its key ends. A line with too few separators is all key.
+// Splitter says where in a line its key ends. A line with too few separators is all key, and only its value is nil.
 type Splitter struct {
 	Separator []byte
 	Fields    int  // in the key; with none, it is the whole line
-	Keep      bool // leaves the separator at the start of the value
+	Verbatim  bool // leaves the separator at the start of the value, and a CR where it is
 }
 
 // Split returns a line's key and value.
@@ -29,7 +29,7 @@ func (s *Splitter) Split(line []byte) (key, value []byte) {
 			break
 		}
 		key, at = line[:at+next], at+next+len(s.Separator)
-		if fields == 1 && s.Keep {
+		if fields == 1 && s.Verbatim {
 			return key, line[len(key):]
 		} else if fields == 1 {
 			return key, line[at:]
@@ -56,7 +56,7 @@ func (s *Splitter) Lines(input kernel.Input) Pairs {
 
 // read gives emit the pairs that a command prints.
 func (s *Splitter) read(role string, printed io.Reader, emit func(key, value []byte) error) error {
-	lines := format.Lines("the output of the "+role, printed)
+	lines := format.Lines("the output of the "+role, printed, s.Verbatim)
 	defer lines.Close()
 	return s.Lines(lines)(emit)
 }

@@ -2,6 +2,7 @@ package command
 
 import (
 	"errors"
+	"io"
 	"os"
 	"sync/atomic"
 
@@ -12,8 +13,8 @@ import (
 // errUnread means that a command has stopped reading, which is its right.
 var errUnread = errors.New("the command reads no more")
 
-// releaseTime is how long a pipe still waits for a process that could not be ended.
-const releaseTime = 5 * quietTime
+// Once a pipe is released, only a process that could not be ended can make it give more than this.
+const releasedBytes = 4 << 20
 
 // pipe is this process's end of a command's stdin, stdout or stderr. Whatever passes is a sign of life.
 type pipe struct {
@@ -22,7 +23,9 @@ type pipe struct {
 
 	// steps is odd while this end waits for the other, and once it is finished.
 	steps    atomic.Int64
-	finished chan struct{}
+	finished atomic.Bool
+	idle     atomic.Bool // what passes is no longer a sign of life
+	late     int         // bytes that were read after its release
 }
 
 func waits(steps int64) bool { return steps%2 == 1 }
@@ -30,8 +33,8 @@ func waits(steps int64) bool { return steps%2 == 1 }
 func newPipes(watch *kernel.Watch) (ours [3]*pipe, theirs warden.Stdio, err error) {
 	var opened []*os.File
 	for i := range ours {
-		ours[i] = &pipe{watch: watch, finished: make(chan struct{})}
-		if theirs[i], err = ours[i].open(i == 0); err != nil {
+		ours[i] = &pipe{watch: watch}
+		if theirs[i], err = ours[i].open(i == 0, i < 2); err != nil {
 			closeFiles(opened...)
 			return ours, theirs, err
 		}
@@ -56,8 +59,14 @@ func (p *pipe) Write(text []byte) (n int, _ error) {
 func (p *pipe) Read(into []byte) (int, error) {
 	p.steps.Add(1)
 	defer p.steps.Add(1)
+	if p.late > releasedBytes {
+		return 0, io.EOF
+	}
 	n, err := p.read(into)
-	if n > 0 {
+	if p.released.Load() {
+		p.late += n
+	}
+	if n > 0 && !p.idle.Load() {
 		p.watch.Answer()
 	}
 	return n, err
@@ -65,5 +74,5 @@ func (p *pipe) Read(into []byte) (int, error) {
 
 func (p *pipe) finish() {
 	p.steps.Add(1)
-	close(p.finished)
+	p.finished.Store(true)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"runtime"
 	"sync/atomic"
 	"time"
 
@@ -14,10 +15,10 @@ import (
 // Scripts read and print 8 KiB at a time. Were the engine woken for each, as Go's poller would
 // have it, that would cost a tenth of a job's time. So a pipe is wide, and its end lets it fill
 // or drain for a pause that follows the command's pace.
-const (
-	pipeBytes             = 1 << 20
-	leastPause, mostPause = 50 * time.Microsecond, 8 * time.Millisecond
-)
+const leastPause, mostPause = 50 * time.Microsecond, 8 * time.Millisecond
+
+// pipeBytes keeps a command for each core within half of the 64 MiB that a user's pipes may have.
+var pipeBytes = min(max(16<<20/runtime.NumCPU(), 64<<10), 1<<20)
 
 type end struct {
 	file       *os.File
@@ -30,15 +31,17 @@ type end struct {
 }
 
 // open returns the command's end.
-func (e *end) open(writes bool) (*os.File, error) {
+func (e *end) open(writes, wide bool) (*os.File, error) {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return nil, err
 	} else if writes {
 		ends[0], ends[1] = ends[1], ends[0]
 	}
-	e.descriptor, e.file = ends[0], os.NewFile(uintptr(ends[0]), "pipe")      // which Go does not poll, as it still blocks
-	_, _ = unix.FcntlInt(uintptr(e.descriptor), unix.F_SETPIPE_SZ, pipeBytes) // the usual size works too
+	e.descriptor, e.file = ends[0], os.NewFile(uintptr(ends[0]), "pipe") // which Go does not poll, as it still blocks
+	if wide {
+		_, _ = unix.FcntlInt(uintptr(e.descriptor), unix.F_SETPIPE_SZ, pipeBytes) // the usual size works too
+	}
 	e.size, _ = unix.FcntlInt(uintptr(e.descriptor), unix.F_GETPIPE_SZ, 0)
 	_ = unix.SetNonblock(e.descriptor, true) // it is open
 	return os.NewFile(uintptr(ends[1]), "pipe"), nil
@@ -55,17 +58,17 @@ func (e *end) read(into []byte) (int, error) {
 func (e *end) write(text []byte) (int, error) { return e.move(unix.Write, text, unix.POLLOUT) }
 
 func (e *end) move(call func(int, []byte) (int, error), data []byte, ready int16) (int, error) {
-	for paused, last := false, false; ; paused = true {
+	for paused := false; ; paused = true {
+		released := e.released.Load()
 		n, err := call(e.descriptor, data)
 		switch {
 		case !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR):
 			e.moved += max(n, 0)
 			return max(n, 0), err
-		case last:
+		case released && errors.Is(err, unix.EAGAIN): // the other end is a process's that could not be ended
 			return 0, io.EOF
 		case paused:
-			released := e.released.Load()
-			last = !e.await(ready, releaseTime) && released
+			e.await(ready, quietTime)
 		default:
 			if e.moved > e.size/2 {
 				e.pause /= 4
@@ -78,10 +81,9 @@ func (e *end) move(call func(int, []byte) (int, error), data []byte, ready int16
 	}
 }
 
-// await returns early if the other end closes, and reports false if the time has run out.
-func (e *end) await(ready int16, limit time.Duration) bool {
-	n, _ := unix.Ppoll([]unix.PollFd{{Fd: int32(e.descriptor), Events: ready}}, new(unix.NsecToTimespec(int64(limit))), nil)
-	return n != 0
+// await also returns if the other end closes, or for a signal.
+func (e *end) await(ready int16, limit time.Duration) {
+	_, _ = unix.Ppoll([]unix.PollFd{{Fd: int32(e.descriptor), Events: ready}}, new(unix.NsecToTimespec(int64(limit))), nil)
 }
 
 func (e *end) release() { e.released.Store(true) }

@@ -6,14 +6,9 @@ import (
 	"io"
 	"os"
 	"sync"
-	"time"
 
 	"github.com/shoalmr/shoal/jobs/internal/warden"
 )
-
-// Processes that outlive a command and keep its stdout open may yet print to it. They are ended
-// once a quietTime passes in which nothing moves and they work for no more than idleWork.
-const quietTime, idleWork = time.Second, 20 * time.Millisecond
 
 // process is one run of a step's command.
 type process struct {
@@ -24,6 +19,7 @@ type process struct {
 	env  map[string]string // beside the step's
 
 	stderr    report
+	exited    bool // its first process has
 	variables map[string]string
 }
 
@@ -80,7 +76,8 @@ func (p *process) converse(command warden.Command, feed func(io.Writer) error, t
 	abandoned := false
 	select {
 	case exit = <-tree.Exited:
-		abandoned = (exit.Code == 0 || p.AnyExit) && !awaitEnd(ctx, tree, stdin, stdout)
+		stderr.idle.Store(true) // or a heartbeat that was left running would keep the task for ever
+		p.exited, abandoned = true, (exit.Code == 0 || p.AnyExit) && !p.awaitLeftovers(ctx, tree, stdin, stdout)
 	case <-ctx.Done():
 	}
 	tree.End()
@@ -88,34 +85,9 @@ func (p *process) converse(command warden.Command, feed func(io.Writer) error, t
 		pipe.release()
 	}
 	if moving.Wait(); abandoned {
-		p.task.Log("the " + p.role + " left idle processes behind, which were ended")
+		p.task.Log("the " + p.role + " left processes running, which were ended; to have them finish, end it with 'wait'")
 	}
 	return exit, context.Cause(ctx)
-}
-
-// awaitEnd reports whether stdout has come to its end, or else has gone quiet.
-func awaitEnd(ctx context.Context, tree *warden.Tree, stdin, stdout *pipe) bool {
-	type state struct {
-		in, out int64
-		work    time.Duration
-	}
-	look := func() state { return state{stdin.steps.Load(), stdout.steps.Load(), tree.Work()} }
-	pause := time.NewTimer(quietTime / 8) // looking is costly, and nearly always needless
-	defer pause.Stop()
-	for before := (state{in: -1}); ; pause.Reset(quietTime) {
-		select {
-		case <-stdout.finished:
-			return true
-		case <-ctx.Done():
-			return true
-		case <-pause.C:
-		}
-		now := look()
-		if now.in == before.in && now.out == before.out && waits(now.in) && waits(now.out) && (now.work-before.work).Abs() <= idleWork {
-			return false
-		}
-		before = now
-	}
 }
 
 func closeFiles(files ...*os.File) {

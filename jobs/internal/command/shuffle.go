@@ -1,13 +1,11 @@
 package command
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/shoalmr/shoal/jobs/internal/kernel"
 )
-
-// sortBatch bytes of records go to the sorter at once.
-const sortBatch = 1 << 20
 
 // encoder makes the shuffle's records of pairs. Under an Order a record's key is what that gives,
 // and its value has the pair's key, after its length, and then the pair's value. Otherwise a pair
@@ -29,11 +27,17 @@ func (e *encoder) encode(key, value []byte) (_, _ []byte) {
 	return key, value
 }
 
-// decoded returns the pairs from the current record on, if there is one.
-func (a *attempt) decoded(records *kernel.Records, current bool) Pairs {
+// cursor is at a record that has yet to be used, if there is a current one.
+type cursor struct {
+	*kernel.Records
+	current bool
+}
+
+// decoded returns the further pairs, as far as their records' keys have the prefix.
+func (a *attempt) decoded(records *cursor, prefix []byte) Pairs {
 	return func(emit func(key, value []byte) error) error {
-		for more := current; more; more = records.Next() {
-			key, value := records.Key, records.Value
+		for ; records.current && (prefix == nil || bytes.HasPrefix(records.Key, prefix)); records.current = records.Next() {
+			key, value := records.Key[len(prefix):], records.Value
 			if a.task.Watch.Asked() {
 				if err := a.alive(); err != nil {
 					return err
@@ -45,7 +49,7 @@ func (a *attempt) decoded(records *kernel.Records, current bool) Pairs {
 					return kernel.ErrDamaged
 				}
 				key, value = value[n:][:size], value[n:][size:]
-			} else if key[0] == 0 {
+			} else if len(key) > 0 && key[0] == 0 {
 				key = key[1:]
 			}
 			if err := emit(key, value); err != nil {
@@ -59,10 +63,7 @@ func (a *attempt) decoded(records *kernel.Records, current bool) Pairs {
 func (a *attempt) shuffle(pairs Pairs) error {
 	to, partitions, e := a.task.Shuffle, a.stage.Partitions, encoder{order: a.Order}
 	if err := pairs(func(key, value []byte) error {
-		partition := 0
-		if partitions > 1 {
-			partition = a.Partition(key, partitions)
-		}
+		partition := a.partitionOf(key, value)
 		key, value = e.encode(key, value)
 		to.Add(partition, key, value)
 		return to.Err()
@@ -70,30 +71,4 @@ func (a *attempt) shuffle(pairs Pairs) error {
 		return err
 	}
 	return a.collect(carrier{to, a.task.Index % partitions})
-}
-
-func (a *attempt) sort(pairs Pairs) (*kernel.Records, error) {
-	sorter, e, batch := a.task.Attempt.Sort(2*a.task.SplitSize), encoder{order: a.Order}, []byte(nil)
-	flush := func() error {
-		err := sorter.Add(len(batch), func(segment []byte) error {
-			copy(segment, batch)
-			return nil
-		})
-		batch = batch[:0]
-		return err
-	}
-	err := pairs(func(key, value []byte) error {
-		key, value = e.encode(key, value)
-		if batch = kernel.AppendRecord(batch, key, value); len(batch) < sortBatch {
-			return nil
-		}
-		return flush()
-	})
-	if err == nil {
-		err = flush()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return sorter.Sorted()
 }

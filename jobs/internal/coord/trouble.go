@@ -1,6 +1,7 @@
 package coord
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -12,7 +13,7 @@ import (
 )
 
 const (
-	// maxFailures is how many attempts at one task may end in an error.
+	// maxFailures is how many attempts at one task may end in an error, unless its stage says.
 	maxFailures = 4
 	// maxPardons bounds those that are blamed on the worker instead.
 	maxPardons = 8
@@ -101,7 +102,7 @@ func (c *Coordinator) failed(t *task, w *worker, e Event) {
 	if e.Failure != Hopeless {
 		c.strike(t, w)
 	}
-	if e.Failure == Hopeless || trouble.failures-min(trouble.pardons, maxPardons) >= maxFailures {
+	if e.Failure == Hopeless || trouble.failures-min(trouble.pardons, maxPardons) >= cmp.Or(t.stage.Attempts, maxFailures) {
 		c.fail(TaskFailed{e.Error, e.Evidence})
 	}
 }

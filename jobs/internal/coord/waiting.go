@@ -86,7 +86,7 @@ func (c *Coordinator) waitingFor() string {
 	case h.noWorker && h.lastLoss != "":
 		return "every worker was lost, the last because: " + h.lastLoss
 	case h.noWorker:
-		return "no live member that may run the job has a slot; start the peers that 'shoal peers' shows as down"
+		return "no live member that may run the job has a slot; see their states, tags and settings with 'shoal peers'"
 	case len(h.starved) == 0:
 		return ""
 	}

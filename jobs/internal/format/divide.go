@@ -57,6 +57,8 @@ type Division struct {
 	// All but a file's last then have Least bytes, and with Empties an empty file has a split too.
 	Apart, Empties bool
 	Least          int64
+	// Whole, if set, returns the size up to which a file is not divided, given that of all.
+	Whole func(total int64) int64
 }
 
 // Divide returns the splits of the next input.
@@ -99,11 +101,18 @@ func (d *Divider) Divide(files []File, format plan.Format) (splits []Split, _ er
 }
 
 func (d *Divider) keepApart(extents []Extent, format plan.Format) (splits []Split) {
-	size := int64(0) // of the last split
+	var total, whole, size int64 // the last is that of the last split
+	sizes := map[int]int64{}
+	for _, e := range extents {
+		total, sizes[e.Ordinal] = total+e.Size, sizes[e.Ordinal]+e.Size
+	}
+	if d.Whole != nil {
+		whole = d.Whole(total)
+	}
 	for _, e := range extents {
 		if e.Size == 0 && !d.Empties && format.Kind != plan.File {
 			continue
-		} else if e.Offset == 0 || size >= d.Least {
+		} else if e.Offset == 0 || size >= d.Least && sizes[e.Ordinal] > whole {
 			splits, size = append(splits, nil), 0
 		}
 		splits[len(splits)-1], size = append(splits[len(splits)-1], e), size+e.Size

@@ -34,9 +34,10 @@ type Reader struct {
 	// Least is how many bytes to gather for a batch, for code that is costly to hand one to.
 	Least int
 
-	open    Open
-	format  plan.Format
-	extents Split // from the current one on
+	open     Open
+	format   plan.Format
+	verbatim bool
+	extents  Split // from the current one on
 
 	text    io.Reader // of the current extent, or nil
 	closers []io.Closer
@@ -57,9 +58,10 @@ func NewReader(s Split, format plan.Format, open Open) *Reader {
 }
 
 // Lines returns a reader of what a command prints, where no byte-order mark is looked for.
-func Lines(name string, printed io.Reader) *Reader {
+// With verbatim, only an LF ends a line.
+func Lines(name string, printed io.Reader, verbatim bool) *Reader {
 	r := NewReader(Split{{File: name}}, plan.Format{}, nil)
-	r.text, r.take, r.next.Source = printed, -1, &kernel.Source{File: name}
+	r.text, r.take, r.next.Source, r.verbatim = printed, -1, &kernel.Source{File: name}, verbatim
 	return r
 }
 
@@ -111,7 +113,9 @@ func (r *Reader) read() (batch kernel.Batch, err error) {
 		}
 	}
 	r.buffer = r.buffer[:copy(r.buffer, r.buffer[r.handed:])]
-	r.ends.Drop(r.handed)
+	if !r.verbatim {
+		r.ends.Drop(r.handed)
+	}
 	ended := false
 	for r.handed = 0; r.handed == 0 && !ended; {
 		for ended, err = r.fill(); err == nil && !ended && len(r.buffer) < r.Least; {
@@ -125,7 +129,7 @@ func (r *Reader) read() (batch kernel.Batch, err error) {
 		}
 	}
 	text := r.buffer[:r.handed]
-	if r.format.Kind == plan.Lines || r.format.Kind == plan.JSONL {
+	if r.format.Kind == plan.Lines && !r.verbatim || r.format.Kind == plan.JSONL {
 		r.next.Source = withEndings(r.next.Source, r.next.Line, text)
 		text = normalize(text)
 	}
@@ -173,6 +177,12 @@ func (r *Reader) wholeRecords(ended bool) (int, error) {
 		return size - size%r.format.Size, nil
 	case ended && size > 0 && r.buffer[size-1] != '\n':
 		r.buffer = append(r.buffer, '\n')
+	}
+	if searched := max(size-readBytes, 0); r.verbatim { // what was there before this read has no LF
+		if end := bytes.LastIndexByte(r.buffer[searched:], '\n'); end >= 0 {
+			return searched + end + 1, nil
+		}
+		return 0, nil
 	}
 	whole := r.ends.Last(r.buffer)
 	if ended && whole < len(r.buffer) {

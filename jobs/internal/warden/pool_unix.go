@@ -40,10 +40,11 @@ type warden struct {
 type Tree struct {
 	// Exited gives one value.
 	Exited <-chan Exit
+	// Gone is closed once no process is left.
+	Gone <-chan struct{}
 
 	pool   *Pool
 	warden *warden
-	spent  chan struct{} // closed once the warden has said that nothing is left
 }
 
 // Start starts a command. The caller must call End, and may close the files.
@@ -56,19 +57,20 @@ func (p *Pool) Start(command Command, files Stdio) (*Tree, error) {
 		w.dismiss()
 		return nil, fmt.Errorf("cannot start a process: %w", err)
 	}
-	exited := make(chan Exit, 1)
-	t := &Tree{Exited: exited, pool: p, warden: w, spent: make(chan struct{})}
+	exited, gone := make(chan Exit, 1), make(chan struct{})
 	go func() {
 		var r report
 		if binary.Read(w.socket, binary.NativeEndian, &r) != nil {
 			exited <- Exit{Err: errors.New("the process that watched over it was killed")}
 			return
 		} else if !r.Orphans {
-			close(t.spent)
+			close(gone)
 		}
-		exited <- r.exit()
+		if exited <- r.exit(); r.Orphans && binary.Read(w.socket, binary.NativeEndian, &r) == nil {
+			close(gone)
+		}
 	}()
-	return t, nil
+	return &Tree{exited, gone, p, w}, nil
 }
 
 func (r report) exit() Exit {
@@ -85,10 +87,13 @@ func (r report) exit() Exit {
 // Work returns the processor time of the processes that are left, as far as the system tells.
 func (t *Tree) Work() time.Duration { return workBelow(t.warden.process.Process.Pid) }
 
+// Holds reports whether one of them has a file in the folder open, or may have.
+func (t *Tree) Holds(dir string) bool { return heldBelow(t.warden.process.Process.Pid, dir) }
+
 // End kills the processes that are left, and waits for that.
 func (t *Tree) End() {
 	select {
-	case <-t.spent:
+	case <-t.Gone:
 		if t.pool.keep(t.warden) {
 			return
 		}

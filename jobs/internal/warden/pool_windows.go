@@ -34,6 +34,8 @@ func (*Pool) Close() {}
 type Tree struct {
 	// Exited gives one value.
 	Exited <-chan Exit
+	// Gone is closed once no process is left.
+	Gone <-chan struct{}
 
 	job windows.Handle
 }
@@ -53,19 +55,22 @@ func (*Pool) Start(command Command, files Stdio) (*Tree, error) {
 		Path: command.Path, Args: command.Args, Env: command.Env, Dir: command.Dir,
 		Stdin: files[0], Stdout: files[1], Stderr: files[2], SysProcAttr: attributes,
 	}
-	exited := make(chan Exit, 1)
-	if err := process.Start(); err != nil {
-		exited <- Exit{Err: err}
-		return &Tree{exited, job}, nil
-	}
-	if err = enter(job, process.Process); err != nil {
-		_ = process.Process.Kill() // it has not run
+	exited, gone := make(chan Exit, 1), make(chan struct{})
+	t := &Tree{exited, gone, job}
+	if err = process.Start(); err == nil {
+		if err = enter(job, process.Process); err != nil {
+			_ = process.Process.Kill() // it has not run
+		}
 	}
 	go func() {
-		_ = process.Wait() // how is in its state
+		defer close(gone)
+		_ = process.Wait() // how is in its state, if it has started
 		exited <- Exit{Err: err, Code: process.ProcessState.ExitCode()}
+		for t.account().active > 0 {
+			time.Sleep(2 * time.Millisecond)
+		}
 	}()
-	return &Tree{exited, job}, nil
+	return t, nil
 }
 
 func newJob() (windows.Handle, error) {
@@ -113,11 +118,15 @@ func (t *Tree) Work() time.Duration {
 	return time.Duration(a.user+a.kernel) * 100
 }
 
+// Holds reports that one of them may have a file in the folder open.
+func (*Tree) Holds(string) bool { return true }
+
 // End kills the processes that are left, and waits for that.
 func (t *Tree) End() {
 	_ = windows.TerminateJobObject(t.job, 1) // closing it does the same, but does not let this wait
-	for since := time.Now(); t.account().active > 0 && time.Since(since) < killTime; {
-		time.Sleep(time.Millisecond)
+	select {
+	case <-t.Gone:
+	case <-time.After(killTime):
 	}
 	_ = windows.CloseHandle(t.job)
 }

@@ -23,7 +23,8 @@ import (
 const processName = "task-warden"
 
 // An order is the size of a Command, which carries the three descriptors, and then that in
-// gob. A size of 0 dismisses the warden. Each order is answered with a report.
+// gob. A size of 0 dismisses the warden. Each order is answered with a report and, if that has
+// orphans, with another once they are gone.
 const headerSize = 4
 
 type report struct {
@@ -75,7 +76,13 @@ func serve(dir string) {
 		}
 	}()
 	for o := range orders {
-		_ = binary.Write(socket, binary.NativeEndian, w.run(o)) // reading finds a closed socket too
+		r := w.run(o)
+		if _ = binary.Write(socket, binary.NativeEndian, r); r.Orphans { // reading finds a closed socket too
+			for w.hasOrphans() {
+				time.Sleep(2 * time.Millisecond)
+			}
+			_ = binary.Write(socket, binary.NativeEndian, report{})
+		}
 	}
 }
 
@@ -99,7 +106,7 @@ func receive(socket *net.UnixConn) (o order, _ error) {
 	return o, err
 }
 
-func (w *ward) run(o order) (r report) {
+func (w *ward) run(o order) report {
 	attributes := &syscall.ProcAttr{Dir: o.Dir, Env: o.Env, Sys: ownGroup()}
 	for _, descriptor := range o.files {
 		attributes.Files = append(attributes.Files, uintptr(descriptor))
@@ -118,12 +125,17 @@ func (w *ward) run(o order) (r report) {
 	for ended := 0; ended != first && !errors.Is(err, syscall.ECHILD); {
 		ended, err = syscall.Wait4(-1, &status, 0, nil)
 	}
+	return report{Status: uint32(status), Orphans: w.hasOrphans()}
+}
+
+func (w *ward) hasOrphans() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if r = (report{Status: uint32(status), Orphans: anyLeft(w.group)}); !r.Orphans {
-		w.group = 0 // the number may go to another
+	if anyLeft(w.group) {
+		return true
 	}
-	return r
+	w.group = 0 // the number may go to another
+	return false
 }
 
 // reap collects the children that have ended, and reports whether there are others.

@@ -2,6 +2,9 @@ package warden
 
 import (
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -29,6 +32,18 @@ func workBelow(id int) (work time.Duration) {
 		work += time.Duration(int(process.UTime+process.STime)+process.CUTime+process.CSTime) * tick
 	}
 	return work
+}
+
+func heldBelow(id int, dir string) bool {
+	dir, _ = filepath.EvalSymlinks(dir) // if it is gone, any file counts
+	return slices.ContainsFunc(below(id), func(stat procfs.ProcStat) bool {
+		process, err := procfs.NewProc(stat.PID)
+		if err != nil {
+			return false
+		}
+		files, _ := process.FileDescriptorTargets() // it may have ended
+		return slices.ContainsFunc(files, func(file string) bool { return strings.HasPrefix(file, dir+"/") })
+	})
 }
 
 // below lists a process's descendants, each before its own.

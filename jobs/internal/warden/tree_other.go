@@ -20,3 +20,5 @@ func killAll(group int) {
 }
 
 func workBelow(int) time.Duration { return 0 }
+
+func heldBelow(int, string) bool { return true }

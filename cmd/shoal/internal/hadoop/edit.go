@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/shoalmr/shoal/blocks"
+	"github.com/shoalmr/shoal/blocks/names"
 	"github.com/shoalmr/shoal/jobs/streaming"
 	"github.com/shoalmr/shoal/node/client"
 )
@@ -46,6 +47,12 @@ func (c *call) checkParent(e entry) error {
 // eachNew is each for paths that need not exist.
 func (c *call) eachNew(paths []string, fn func(s store, e entry, found bool) error) error {
 	for _, text := range paths {
+		if names.IsPattern(text) {
+			if err := c.each([]string{text}, func(s store, e entry) error { return fn(s, e, true) }); err != nil {
+				return err
+			}
+			continue
+		}
 		l, err := c.locate(text)
 		if err != nil {
 			return err

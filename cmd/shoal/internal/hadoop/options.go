@@ -43,6 +43,9 @@ func optionName(arg string) (name, joined string) {
 // ParseOptions takes the generic options off the start of a command line.
 func ParseOptions(args []string) (o Options, rest []string, err error) {
 	o.Properties = streaming.Properties{}
+	if fs := os.Getenv("fs_defaultFS"); fs != "" { // within a task, it is the job's
+		o.Properties[streaming.DefaultFS] = fs
+	}
 	defined := streaming.Properties{} // these win over a file's, wherever they stand
 	for ; len(args) > 0 && err == nil; args = args[1:] {
 		name, value := optionName(args[0])
@@ -72,7 +75,7 @@ func ParseOptions(args []string) (o Options, rest []string, err error) {
 	for name, value := range defined {
 		o.Properties[name] = value
 	}
-	o.Properties[streaming.User] = cmp.Or(o.Properties[streaming.User], userName())
+	o.Properties[streaming.User] = userName()
 	return o, args, err
 }
 

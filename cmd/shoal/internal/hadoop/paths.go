@@ -1,6 +1,7 @@
 package hadoop
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -45,17 +46,13 @@ func (o Options) home() string { return path.Join("/user", o.Properties[streamin
 
 // locate reads a path that is on the default file system unless it says otherwise.
 func (o Options) locate(text string) (location, error) {
-	root := location{}
-	switch fs := strings.TrimSpace(o.Properties[streaming.DefaultFS]); {
-	case fs == "local":
-		root.local = true
-	case fs != "" && uri(fs) == nil:
-		return root, errHost(fs)
-	case fs != "":
-		var err error
-		if root, err = o.locateFrom(fs, false); err != nil {
-			return root, err
-		}
+	fs := cmp.Or(strings.TrimSpace(o.Properties[streaming.DefaultFS]), "hdfs:///")
+	if uri(text) != nil || fs == "local" {
+		return o.locateFrom(text, true)
+	}
+	root, err := o.locateFrom(fs, false)
+	if uri(fs) == nil || err != nil {
+		return root, fmt.Errorf("%s, which -fs sets, is %s; Shoal takes only hdfs:/// with no host, for its own cluster, or file:///", streaming.DefaultFS, fs)
 	}
 	return o.locateFrom(text, root.local)
 }
@@ -83,13 +80,9 @@ func (o Options) locateFrom(text string, local bool) (location, error) {
 	case scheme != "hdfs" && scheme != "shoal":
 		return location{}, fmt.Errorf("%s is on a file system that Shoal does not read; copy it here, and then use file:// or 'hadoop fs -put'", text)
 	case host != "":
-		return location{}, errHost(text)
+		return location{}, fmt.Errorf("%s names a host, and Shoal cannot reach a cluster of Hadoop's; for a path in this one write hdfs:///path", text)
 	}
 	return location{path: rest}, nil
-}
-
-func errHost(text string) error {
-	return fmt.Errorf("%s names a host, and Shoal cannot reach a cluster of Hadoop's; for a path in this one write hdfs:///path", text)
 }
 
 // splitPaths cuts a list at the commas that are outside braces.

@@ -106,7 +106,8 @@ func (s Shell) Run(ctx context.Context, args []string) int {
 	}
 	i := slices.IndexFunc(operations, func(o operation) bool { return slices.Contains(strings.Fields(o.names), name) })
 	if slices.Contains([]string{"chmod", "chown", "chgrp", "setfacl"}, name) {
-		return s.misused("-"+name+": files have no owners or permissions in Shoal, where every member may read and write them all", name)
+		_, _ = fmt.Fprintf(s.Stderr, "-%s: files have no owners or permissions in Shoal, where every member may read and write them all\n", name)
+		return exitUsage
 	} else if i < 0 || !dashed {
 		return s.misused(strings.Repeat("-", count(dashed))+given+": Unknown command", "")
 	}

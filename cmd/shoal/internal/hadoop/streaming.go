@@ -157,6 +157,9 @@ func (s *Streaming) setPaths(given values) error {
 	}
 	var uris []string
 	var first location
+	if earlier := s.Properties[streaming.InputDir]; earlier != "" {
+		given["input"] = append([]string{earlier}, given["input"]...)
+	}
 	for _, list := range given["input"] {
 		for _, text := range splitPaths(list) {
 			l, err := s.locate(text)
@@ -233,7 +236,10 @@ func (s *Streaming) add(text, name string, local, packed bool) (err error) {
 	paths := []string{l.String()}
 	if err != nil {
 		return err
-	} else if l.local {
+	} else if strings.Contains(name, "/") {
+		return fmt.Errorf("%s#%s: the name after # cannot have a slash; ship a folder or an archive in its place", text, name)
+	}
+	if l.local {
 		if paths = disk.Glob(paths[0]); len(paths) == 0 {
 			return fmt.Errorf("the file %s does not exist on this machine; for one in the cluster, write hdfs:///path", text)
 		}
@@ -260,7 +266,9 @@ func (s *Streaming) setSpec(values) (err error) {
 		s.Spec.TimeoutSeconds = never
 	}
 	if label := s.Properties[streaming.NodeLabel]; label != "" {
-		err = cmp.Or(err, (*home.Tags)(&s.Spec.Require).Add(strings.ReplaceAll(label, "&&", ",")))
+		if wrong := (*home.Tags)(&s.Spec.Require).Add(strings.ReplaceAll(label, "&&", ",")); wrong != nil {
+			return fmt.Errorf("%s takes tags with && between them, and %w", streaming.NodeLabel, wrong)
+		}
 	}
 	copies, failure := s.copies()
 	s.Spec.Copies = copies

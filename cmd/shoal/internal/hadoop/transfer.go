@@ -53,6 +53,16 @@ func (c *call) putStream(source, text string) error {
 }
 
 func (c *call) destination(text string, local bool) (entry, bool, error) {
+	if names.IsPattern(text) && !local {
+		switch matches, err := c.match(c.ctx, text, false); {
+		case err != nil || len(matches) == 0:
+			return entry{}, false, cmp.Or(err, error(pathError{text, isMissing}))
+		case len(matches) > 1:
+			return entry{}, false, pathError{text, "Too many matches"}
+		default:
+			return matches[0], true, nil
+		}
+	}
 	l, err := c.locate(text)
 	if local {
 		l, err = c.locateFrom(text, true)
