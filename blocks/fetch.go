@@ -92,11 +92,13 @@ func (s *Service) fetch(ctx context.Context, b Placed) (plainBlock, error) {
 		func() []peer.ID { return place.Place(s.node.View(), b.ID.Position(), b.Policy, place.Live) },
 		func() []peer.ID {
 			holders, _ := s.Locate(ctx, []Placed{{b.Ref, place.Policy{Copies: place.MaxCopies}}}) // ctx is checked below
+			tried = tried[:1]                                                                     // one that has just answered may have failed only with its relay
 			return holders[0]
 		},
 		func() []peer.ID { return s.node.Lookup(ctx, b.ID.Key()) },
 	} {
-		ids := slices.DeleteFunc(candidates(), func(id peer.ID) bool { return slices.Contains(tried, id) })
+		ids := candidates()
+		ids = slices.DeleteFunc(ids, func(id peer.ID) bool { return slices.Contains(tried, id) })
 		s.sources.order(s.node.View(), s.node.ID(), ids)
 		if plain := s.race(ctx, b.Ref, ids); plain != nil {
 			return plain, nil

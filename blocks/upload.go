@@ -121,7 +121,7 @@ func (u *Upload) put(b batch) error {
 	avoid := maps.Clone(u.full)
 	u.mu.Unlock()
 	var problem error
-	for chains := u.chains(b, holders, avoid); len(chains) > 0; chains = u.chains(b, holders, avoid) {
+	for round, chains := 0, u.chains(b, holders, avoid); len(chains) > 0; round, chains = round+1, u.chains(b, holders, avoid) {
 		var sends errgroup.Group
 		sends.SetLimit(chainsPerBatch)
 		for _, c := range chains {
@@ -133,7 +133,9 @@ func (u *Upload) put(b batch) error {
 					holders[i] = append(holders[i], result.Holders...)
 				}
 				for _, no := range result.Refusals {
-					if avoid[no.Peer] = true; no.Why.Code == fault.Full {
+					// It may be only its relay that is lost, and then it has others.
+					rerouted := no.Why.Code == fault.Unavailable && round < len(u.service.node.View().Peer(no.Peer).Relays)
+					if avoid[no.Peer] = avoid[no.Peer] || !rerouted; no.Why.Code == fault.Full {
 						u.full[no.Peer] = true
 					} else {
 						problem = fmt.Errorf("no peer could store a block; %s said: %w", u.service.node.View().Label(no.Peer), no.Why)

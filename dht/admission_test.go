@@ -21,7 +21,7 @@ import (
 	"github.com/shoalmr/shoal/dht/rpc"
 )
 
-type everybody struct{}
+type everybody struct{ nobody }
 
 func (everybody) knows(peer.ID) bool                     { return true }
 func (everybody) admitted(context.Context, peer.ID) bool { return true }
@@ -176,7 +176,7 @@ func TestJoinSaysWhyItFailed(t *testing.T) {
 }
 
 func TestALoopbackPeerDialsNothingElse(t *testing.T) {
-	fence := dialFence{loopbackOnly(newConfig(t, loopback).Network.Listen)}
+	fence := dialFence{loopbackOnly: loopbackOnly(newConfig(t, loopback).Network.Listen)}
 	require.True(t, fence.InterceptAddrDial("", multiaddr.StringCast("/ip4/127.0.0.2/tcp/1")))
 	require.False(t, fence.InterceptAddrDial("", multiaddr.StringCast("/ip4/192.0.2.1/tcp/1")))
 	require.False(t, loopbackOnly([]multiaddr.Multiaddr{multiaddr.StringCast("/ip4/0.0.0.0/tcp/1")}))

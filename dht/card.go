@@ -54,7 +54,7 @@ func newOwn(config Config) *own {
 
 func readCard(r ledger.Record) (card, error) {
 	if r.Subject == peerSubject && len(r.Body) <= maxPeerRecord {
-		if c, err := wire.DecodeWithin[card](wire.Few, r.Body); err == nil && len(c.Profile.Addrs) <= maxAddrs && c.Profile.Slots >= 0 {
+		if c, err := wire.DecodeWithin[card](wire.Few, r.Body); err == nil && len(c.Profile.Addrs) <= maxAddrs && len(c.Profile.Relays) <= maxAddrs && c.Profile.Slots >= 0 {
 			return c, nil
 		}
 	}
@@ -124,13 +124,27 @@ func (n *Node) answer(ctx context.Context, other card) {
 }
 
 func (n *Node) announceAddresses() error {
-	addrs, err := n.host.Network().InterfaceListenAddresses()
+	// The network's own list may be a minute old.
+	addrs, err := manet.ResolveUnspecifiedAddresses(slices.DeleteFunc(n.host.Network().ListenAddresses(), isRelayed), nil)
 	if err != nil {
 		return err
 	}
 	addrs = slices.DeleteFunc(addrs, manet.IsIP6LinkLocal)
-	slices.SortFunc(addrs, multiaddr.Multiaddr.Compare)
+	if slices.SortFunc(addrs, multiaddr.Multiaddr.Compare); n.lan != nil {
+		n.lan.announce(addrs)
+	}
+	addrs = slices.Concat(n.config.Network.Announce, n.forwarded(), addrs)
 	return n.announceAt(addrs[:min(len(addrs), maxAddrs)])
+}
+
+// forwarded returns the router's addresses that it has agreed to lead here.
+func (n *Node) forwarded() (addrs []multiaddr.Multiaddr) {
+	for i := 0; n.router != nil && i < len(n.config.Network.Listen); i++ {
+		if outer := n.router.GetMapping(n.config.Network.Listen[i]); outer != nil && !manet.IsIPUnspecified(outer) && !multiaddr.Contains(addrs, outer) {
+			addrs = append(addrs, outer)
+		}
+	}
+	return addrs
 }
 
 func (n *Node) announceAt(addrs []multiaddr.Multiaddr) error {

@@ -20,9 +20,11 @@ const (
 	strangersStreams   = 256
 )
 
-// admissions says which peers have proved that they belong.
+// admissions says which peers have proved that they belong, and how they are.
 type admissions interface {
 	knows(peer.ID) bool
+	up(peer.ID) bool
+	linked(peer.ID) bool
 	// admitted is knows, but waits a while for it to become true.
 	admitted(context.Context, peer.ID) bool
 }
@@ -31,6 +33,8 @@ type admissions interface {
 type nobody struct{}
 
 func (nobody) knows(peer.ID) bool                     { return false }
+func (nobody) up(peer.ID) bool                        { return false }
+func (nobody) linked(peer.ID) bool                    { return false }
 func (nobody) admitted(context.Context, peer.ID) bool { return false }
 
 // gate holds back every stream of a peer that has not been admitted. libp2p

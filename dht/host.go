@@ -2,7 +2,6 @@ package dht
 
 import (
 	"slices"
-	"time"
 
 	"github.com/libp2p/go-libp2p"
 	"github.com/libp2p/go-libp2p/core/control"
@@ -41,17 +40,20 @@ const (
 	maxStreamWindow   = 8 << 20
 	// A whole frame of a block fits in one message, and so in one system call.
 	maxMessage = 264 << 10
-
-	// QUIC costs three times TCP's processor time, so TCP gets a head start.
-	quicDelay = 500 * time.Millisecond
 )
 
 // Network is a peer's way to the others.
 type Network struct {
 	Listen []multiaddr.Multiaddr
+	// Announce has further addresses that lead here, and with UPnP the router is asked for one.
+	Announce []multiaddr.Multiaddr
+	UPnP     bool
 	// Transport, if set, stands in for TCP and QUIC.
 	Transport libp2p.Option
 }
+
+// open reports whether the peer is on real networks, which may have routers in the way and neighbours on them.
+func (n Network) open() bool { return n.Transport == nil && !loopbackOnly(n.Listen) }
 
 func (n Network) transports() libp2p.Option {
 	if n.Transport != nil {
@@ -78,13 +80,14 @@ func newHost(key member.Key, at Network, a admissions, heard func(peer.ID)) (hos
 	return libp2p.New(
 		libp2p.Identity(key.Private),
 		libp2p.NoListenAddrs,
+		libp2p.EnableRelay(),
 		at.transports(),
 		libp2p.Security(tls.ID, newCorkedTLS(heard)),
 		libp2p.Muxer(yamux.ID, &muxer),
 		libp2p.ResourceManager(newGate(resources, a)),
 		libp2p.ConnectionManager(trimmer),
-		libp2p.ConnectionGater(dialFence{loopbackOnly(at.Listen)}),
-		libp2p.SwarmOpts(swarm.WithDialRanker(preferTCP)),
+		libp2p.ConnectionGater(dialFence{loopbackOnly(at.Listen), a}),
+		libp2p.SwarmOpts(swarm.WithDialRanker(rankDials(a))),
 		// Dials to dead peers would be taken for a network that drops UDP or IPv6.
 		libp2p.UDPBlackHoleSuccessCounter(nil),
 		libp2p.IPv6BlackHoleSuccessCounter(nil),
@@ -113,30 +116,21 @@ func newResourceManager() (network.ResourceManager, error) {
 		rcmgr.WithConnRateLimiters(&rate.Limiter{GlobalLimit: rate.Limit{RPS: newConnsPerSecond, Burst: maxConns}}))
 }
 
-func preferTCP(addrs []multiaddr.Multiaddr) []network.AddrDelay {
-	ranked := make([]network.AddrDelay, len(addrs))
-	for i, addr := range addrs {
-		ranked[i].Addr = addr
-		if !isTCP(addr) {
-			ranked[i].Delay = quicDelay
-		}
-	}
-	return ranked
-}
-
-func isTCP(addr multiaddr.Multiaddr) bool {
-	_, err := addr.ValueForProtocol(multiaddr.P_TCP)
-	return err == nil
-}
-
 func loopbackOnly(addrs []multiaddr.Multiaddr) bool {
 	return !slices.ContainsFunc(addrs, func(addr multiaddr.Multiaddr) bool { return !manet.IsIPLoopback(addr) })
 }
 
-// dialFence keeps a peer that listens on loopback from sending anywhere else.
-type dialFence struct{ loopbackOnly bool }
+// dialFence keeps a peer that listens on loopback from sending anywhere else. It also
+// passes over relays that are down, since those of one peer are tried in turn.
+type dialFence struct {
+	loopbackOnly bool
+	admissions   admissions
+}
 
 func (f dialFence) InterceptAddrDial(_ peer.ID, addr multiaddr.Multiaddr) bool {
+	if isRelayed(addr) {
+		return !f.loopbackOnly && f.admissions.up(relayOf(addr))
+	}
 	return !f.loopbackOnly || manet.IsIPLoopback(addr)
 }
 

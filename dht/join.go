@@ -105,12 +105,16 @@ func (n *Node) handleJoin(_ context.Context, s *rpc.Stream) error {
 	return rpc.Send(s, chain)
 }
 
-// Invite returns a token for the given role, naming this peer and some other
-// live members as contacts. The zero time means that it never expires.
+// Invite returns a token for the given role, naming this peer and some other live members as
+// contacts, first those that others reach through. The zero time means that it never expires.
 func (n *Node) Invite(role member.Role, expires time.Time) (member.Token, error) {
 	view := n.View().Trusted()
 	var contacts []member.Contact
-	for _, id := range view.Nearest(string(n.ID()), contactsPerToken) {
+	relaying := n.View().Relaying()
+	relaying[n.ID()] = true
+	ids := view.Nearest(string(n.ID()), len(view.Peers()))
+	slices.SortStableFunc(ids, func(a, b peer.ID) int { return firstIf(relaying[a], relaying[b]) })
+	for _, id := range ids[:min(len(ids), contactsPerToken)] {
 		contacts = append(contacts, member.Contact{ID: id, Addrs: view.Peer(id).Addrs})
 	}
 	token, err := n.config.Identity.Invite(role, expires, contacts)

@@ -113,3 +113,24 @@ func BindCause(err error) error {
 	}
 	return err
 }
+
+// ParseAnnounce turns HOST:PORT into an address for TCP and one for QUIC, or takes one multiaddr.
+// A host's name is looked up by each peer that dials it, so it may change its address.
+func ParseAnnounce(setting string) (addrs []multiaddr.Multiaddr, _ error) {
+	texts := []string{setting}
+	if host, port, err := net.SplitHostPort(setting); err == nil && !strings.HasPrefix(setting, "/") {
+		base := "/dns/" + host
+		if ip, err := manet.FromIP(net.ParseIP(host)); err == nil {
+			base = ip.String()
+		}
+		texts = []string{base + "/tcp/" + port, base + "/udp/" + port + "/quic-v1"}
+	}
+	for _, text := range texts {
+		addr, err := multiaddr.NewMultiaddr(text)
+		if err != nil || manet.IsIPUnspecified(addr) || !isTCP(addr) && !isQUIC(addr) || strings.Contains(text+"/", "p/0/") {
+			return nil, errors.New("give the HOST:PORT that other peers are to dial, such as shop.example.org:7420")
+		}
+		addrs = append(addrs, addr)
+	}
+	return addrs, nil
+}

@@ -20,7 +20,6 @@ const (
 	probeEvery     = time.Second
 	silenceLimit   = 3 * time.Second
 	maxRedialPause = 30 * time.Second
-	surveyTime     = time.Second
 	addressesEvery = 10 * time.Second
 )
 
@@ -49,16 +48,21 @@ func (n *Node) connected(_ network.Network, conn network.Conn) {
 		}
 		if !n.roster.admitted(ctx, id) {
 			_ = conn.Close()
+		} else if isRelayed(conn.RemoteMultiaddr()) && n.puncher != nil {
+			n.puncher.mind(ctx, conn)
 		}
 	})
 }
 
 func (n *Node) disconnected(_ network.Network, conn network.Conn) {
-	n.spawn(func(context.Context) {
+	n.spawn(func(ctx context.Context) {
 		id, watched := conn.RemotePeer(), false
 		n.roster.with(id, func(l *link) { watched = l.watched() })
-		// An idle connection to a distant peer may just have been trimmed.
-		if watched || len(n.View().Peers()) <= trimTo {
+		switch {
+		case !watched && len(n.View().Peers()) > trimTo: // an idle connection to a distant peer may just have been trimmed
+		case isRelayed(conn.RemoteMultiaddr()): // it may be the relay that is gone
+			_, _ = n.roster.dial(ctx, id)
+		default:
 			n.roster.settle(id)
 		}
 	})
@@ -159,8 +163,10 @@ func (n *Node) tend(p member.Peer, now, awake time.Time) {
 
 // cutOff closes the connections to a silent peer, which fails every call to it.
 func (n *Node) cutOff(_ context.Context, id peer.ID) {
-	_ = n.host.Network().ClosePeer(id)
-	n.roster.settle(id)
+	route, _ := n.Route(id)
+	if _ = n.host.Network().ClosePeer(id); route.Via == "" { // else another relay is tried first
+		n.roster.settle(id)
+	}
 }
 
 func (n *Node) probe(ctx context.Context, id peer.ID) {
@@ -205,28 +211,4 @@ func (n *Node) redial(ctx context.Context, id peer.ID) {
 			l.failures++
 		}
 	})
-}
-
-// Survey probes the given peers now, and waits briefly for their answers.
-func (n *Node) Survey(ctx context.Context, peers []peer.ID) {
-	done := make(chan struct{})
-	n.spawn(func(ctx context.Context) {
-		defer close(done)
-		rpc.Each(peers, func(id peer.ID) error {
-			n.ping(ctx, id)
-			return nil
-		})
-	})
-	select {
-	case <-done:
-	case <-ctx.Done():
-	case <-time.After(surveyTime):
-	}
-}
-
-// Link tells whether this peer is connected to another, and how many tasks that
-// one last said it was running.
-func (n *Node) Link(id peer.ID) (connected bool, running int) {
-	n.roster.with(id, func(l *link) { running = l.running })
-	return len(n.host.Network().ConnsToPeer(id)) > 0, running
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
+	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
+	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/ledger"
@@ -53,6 +55,12 @@ type Node struct {
 	ledger   *ledger.Ledger
 	exchange *ledger.Exchange
 	sponsor  sponsor
+
+	// These are nil unless the peer is on real networks.
+	relay   *relay.Relay
+	puncher *puncher
+	lan     *lan
+	router  basichost.NATManager
 
 	own     *own
 	running atomic.Int64
@@ -89,6 +97,16 @@ func Open(config Config) (_ *Node, err error) {
 	helloProtocol.Serve(n.endpoint, n.handleHello)
 	joinProtocol.Serve(n.endpoint, n.handleJoin)
 	pingMethod.Handle(n.endpoint, n.handlePing)
+	mirrorMethod.Handle(n.endpoint, n.handleMirror)
+	outlookMethod.Handle(n.endpoint, n.handleOutlook)
+	if config.Network.open() {
+		if err = errors.Join(n.startRelaying(), n.startPunching()); err != nil {
+			return nil, err
+		}
+		if n.lan = (&lan{node: n}); config.Network.UPnP {
+			n.router = basichost.NewNATManager(n.host.Network())
+		}
+	}
 	n.host.Network().Notify(&network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected})
 	return n, nil
 }
@@ -109,6 +127,9 @@ func (n *Node) Start(ctx context.Context) error {
 	}
 	n.addContacts()
 	n.meetContacts(ctx)
+	if n.config.Network.open() {
+		n.spawn((&places{n, map[peer.ID]place{}, map[peer.ID]refusal{}}).keep)
+	}
 	n.Survey(ctx, n.neighbours())
 	n.spawn(n.watch)
 	return nil
@@ -119,8 +140,15 @@ func (n *Node) Close() (err error) {
 	n.mu.Lock()
 	n.stop()
 	n.mu.Unlock()
+	if n.lan != nil { // which is made last
+		n.lan.close()
+		err = errors.Join(n.relay.Close(), n.puncher.service.Close())
+	}
+	if n.router != nil {
+		err = errors.Join(err, n.router.Close())
+	}
 	if n.kad != nil {
-		err = n.kad.Close()
+		err = errors.Join(err, n.kad.Close())
 	}
 	if n.host != nil {
 		err = errors.Join(err, n.host.Close())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,7 +71,7 @@ func (r *roster) changes() <-chan struct{} {
 func (r *roster) admit(p member.Peer) {
 	if p.ID != r.host.ID() {
 		r.host.Peerstore().UpdateAddrs(p.ID, peerstore.PermanentAddrTTL, 0)
-		r.host.Peerstore().AddAddrs(p.ID, p.Addrs, peerstore.PermanentAddrTTL)
+		r.host.Peerstore().AddAddrs(p.ID, slices.Concat(p.Addrs, through(p.Relays)), peerstore.PermanentAddrTTL)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -84,6 +85,11 @@ func (r *roster) admit(p member.Peer) {
 }
 
 func (r *roster) knows(id peer.ID) bool { return r.View().Peer(id).Role != member.Outsider }
+
+// up is false for this peer, which cannot be its own relay.
+func (r *roster) up(id peer.ID) bool { return id != r.host.ID() && r.View().Peer(id).Up }
+
+func (r *roster) linked(id peer.ID) bool { return bestConn(r.host.Network(), id) != nil }
 
 func (r *roster) admitted(ctx context.Context, id peer.ID) bool {
 	ctx, cancel := context.WithTimeout(ctx, admissionTime)
@@ -164,13 +170,8 @@ func (r *roster) protect(id peer.ID, l *link) {
 }
 
 func (r *roster) Connect(ctx context.Context, id peer.ID) (network.Conn, error) {
-	conns := slices.DeleteFunc(r.host.Network().ConnsToPeer(id), network.Conn.IsClosed)
-	// The newest is the likeliest to be alive after a peer has restarted.
-	slices.Reverse(conns)
-	if i := slices.IndexFunc(conns, func(c network.Conn) bool { return isTCP(c.RemoteMultiaddr()) }); i >= 0 {
-		return conns[i], nil
-	} else if len(conns) > 0 {
-		return conns[0], nil
+	if conn := bestConn(r.host.Network(), id); conn != nil {
+		return conn, nil
 	}
 	// Nobody waits for a peer that is known to be down; redials find it again.
 	ctx, cancel := context.WithCancel(ctx)
@@ -183,16 +184,33 @@ func (r *roster) Connect(ctx context.Context, id peer.ID) (network.Conn, error) 
 }
 
 func (r *roster) dial(ctx context.Context, id peer.ID) (network.Conn, error) {
-	patience := silenceLimit
-	r.with(id, func(l *link) { patience = l.patience() + time.Duration(min(l.failures, 5))*time.Second })
-	dialing, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if s, ok := r.host.Network().(*swarm.Swarm); ok {
-		s.Backoff().Clear(id) // redials have their own pace
+	conn, err := r.dialOnce(ctx, id)
+	for since := time.Now(); outdated(conn, err) && ctx.Err() == nil && time.Since(since) < punchTime+probeEvery; {
+		time.Sleep(tick)
+		conn, err = r.dialOnce(ctx, id)
 	}
-	conn, err := r.host.Network().DialPeer(dialing, id)
 	if ctx.Err() == nil {
 		r.settle(id)
 	}
 	return conn, err
+}
+
+// outdated reports whether a dial's outcome is that of an earlier one through a relay. The swarm
+// repeats those for as long as any dial to the peer is under way, as one is while a hole is punched.
+func outdated(conn network.Conn, err error) bool {
+	if err != nil {
+		return strings.Contains(err.Error(), "concurrent active dial succeeded")
+	}
+	return conn.IsClosed() && isRelayed(conn.RemoteMultiaddr())
+}
+
+func (r *roster) dialOnce(ctx context.Context, id peer.ID) (network.Conn, error) {
+	patience := silenceLimit
+	r.with(id, func(l *link) { patience = l.patience() + time.Duration(min(l.failures, 5))*time.Second })
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if s, ok := r.host.Network().(*swarm.Swarm); ok {
+		s.Backoff().Clear(id) // redials have their own pace
+	}
+	return r.host.Network().DialPeer(ctx, id)
 }

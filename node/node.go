@@ -90,6 +90,12 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	if settings.Listen != "" {
 		settings.Listen = fixed
 	}
+	network := dht.Network{Listen: listen, UPnP: given(settings.UPnP, false)}
+	if announce := given(settings.Announce, ""); announce != "" {
+		if network.Announce, err = dht.ParseAnnounce(announce); err != nil {
+			return nil, fmt.Errorf("cannot announce %q: %w", announce, err)
+		}
+	}
 	api, err := n.listenHTTP(settings.HTTP)
 	if err != nil {
 		return nil, err
@@ -103,7 +109,7 @@ func Start(ctx context.Context, config Config) (_ *Node, err error) {
 	}
 	hostName, _ := os.Hostname() // without one, a peer goes by its ID
 	settings.Name = cmp.Or(settings.Name, hostName)
-	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Code: h.Code(), Network: dht.Network{Listen: listen}, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
+	machine := Machine{Disk: n.watchDisk(), Home: h, Scratch: h.Scratch(), Code: h.Code(), Network: network, Now: time.Now, Pace: blocks.DefaultPace, Log: config.Log}
 	machine.Engine = thisEngine()
 	machine.Engine.Compile = config.Compile
 	if err := n.run(ctx, machine, settings, membership); err != nil {

@@ -44,7 +44,7 @@ func startDetached(ctx context.Context, config node.Config, flags *pflag.FlagSet
 		return err
 	}
 	self := selfOf(peers)
-	switch reached := slices.ContainsFunc(peers, func(p api.Peer) bool { return p.Route == "direct" }); {
+	switch reached := slices.ContainsFunc(peers, func(p api.Peer) bool { return p.Route == "direct" || p.Route == "relayed" }); {
 	case len(peers) == 1 && config.Join == "":
 		notef("peer %s is up, alone in its cluster; add machines with 'shoal invite'", label(self))
 	case !reached:

@@ -52,7 +52,11 @@ func (a *app) peersCommand() *cobra.Command {
 				return printJSON(peers)
 			}
 			rows := table{{"NAME", "ROLE", "STATE", "ROUTE", "TASKS", "ZONE", "TAGS", "EXEC", "ID"}}
+			name := labels(peers)
 			for _, p := range peers {
+				if p.Via != "" {
+					p.Route += " by " + name(p.Via)
+				}
 				rows.add(p.Name, p.Role, p.State, p.Route, fmt.Sprintf("%d/%d", p.Running, p.Slots), zoneText(p.Zone, p.ID), cmp.Or(strings.Join(p.Tags, ","), "-"), p.AllowExec, p.ID)
 			}
 			return rows.print()

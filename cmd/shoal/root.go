@@ -65,7 +65,7 @@ func newRoot() *cobra.Command {
 	group("Files", a.putCommand(), a.syncCommand(), a.getCommand(), a.catCommand(), a.headCommand(), a.lsCommand(), a.statCommand(),
 		a.mkdirCommand(), a.mvCommand(), a.cpCommand(), a.rmCommand(), a.restoreCommand(), a.trashCommand(),
 		a.duCommand(), a.dfCommand(), a.copiesCommand(), a.fsckCommand())
-	group("Peers", a.upCommand(), a.downCommand(), a.inviteCommand(), a.peersCommand(), a.leaveCommand())
+	group("Peers", a.upCommand(), a.downCommand(), a.inviteCommand(), a.peersCommand(), a.doctorCommand(), a.leaveCommand())
 	group("From Hadoop", a.streamingCommand(), a.hadoopCommand())
 	root.AddCommand(a.versionCommand())
 	return root

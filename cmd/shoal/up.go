@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/shoalmr/shoal/blocks/place"
+	"github.com/shoalmr/shoal/dht"
 	"github.com/shoalmr/shoal/node"
 	"github.com/shoalmr/shoal/node/api"
 	"github.com/shoalmr/shoal/node/client"
@@ -48,6 +50,17 @@ Settings are saved, so later starts need no flags.`,
 	flags.BoolVarP(&detach, "detach", "d", false, "run in the background, logging to peer.log in the home")
 	flags.StringVar(&config.Join, "join", "", "join a cluster with a `token` from 'shoal invite' (or set $"+joinVariable+")")
 	flags.StringVar(&config.Settings.Listen, "listen", "", "`HOST:PORT` or multiaddr for other peers, TCP and QUIC (default "+node.DefaultListen+")")
+	flags.Var(optionalFlag[string]{&config.Settings.Announce, "HOST:PORT", func(text string, into *string) (err error) {
+		if *into = text; text != "" {
+			_, err = dht.ParseAnnounce(text)
+		}
+		return err
+	}}, "announce", "a further address that leads to this peer, such as a router's that forwards its port")
+	flags.Var(optionalFlag[bool]{&config.Settings.UPnP, "bool", func(text string, into *bool) (err error) {
+		*into, err = strconv.ParseBool(text)
+		return err
+	}}, "upnp", "ask the router to forward the port, by UPnP")
+	flags.Lookup("upnp").NoOptDefVal = "true"
 	flags.StringVar(&config.Settings.HTTP, "http", "", "loopback `HOST:PORT` of the API (default "+node.DefaultHTTP+", else a free port)")
 	flags.StringVar(&config.Settings.Name, "name", "", "what to call this peer (default the host's name)")
 	flags.Var(optionalFlag[string]{&config.Settings.Zone, "name", parseZone}, "zone", "its site or rack; copies spread over zones (default a zone of its own)")

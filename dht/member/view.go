@@ -31,6 +31,7 @@ type Profile struct {
 	Exec     Role     // the least whose commands it runs; with Outsider it runs none
 	Standing Standing
 	Addrs    []multiaddr.Multiaddr
+	Relays   []peer.ID // through which it can be dialled too
 }
 
 // Peer is one admitted peer, as another sees it.
@@ -121,4 +122,15 @@ func (v View) IDs() []peer.ID {
 		ids[i] = p.ID
 	}
 	return ids
+}
+
+// Relaying returns the peers that others name as their relays, and so have dialled from afar.
+func (v View) Relaying() map[peer.ID]bool {
+	relaying := map[peer.ID]bool{}
+	for _, p := range v.Peers() {
+		for _, relay := range p.Relays {
+			relaying[relay] = true
+		}
+	}
+	return relaying
 }

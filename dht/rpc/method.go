@@ -72,18 +72,18 @@ func Ask[Reply, Request any](s *Stream, request Request) (Reply, error) {
 // fanOut bounds the streams that one Each has open.
 const fanOut = 32
 
-// Each calls fn for all the peers side by side, and returns each one's error.
-func Each(peers []peer.ID, fn func(peer.ID) error) []error {
-	errs := make([]error, len(peers))
+// Each calls fn for all the peers side by side, and returns each one's result.
+func Each[T any](peers []peer.ID, fn func(peer.ID) T) []T {
+	results := make([]T, len(peers))
 	turns := make(chan struct{}, fanOut)
 	var calls sync.WaitGroup
 	for i, id := range peers {
 		turns <- struct{}{}
 		calls.Go(func() {
-			errs[i] = fn(id)
+			results[i] = fn(id)
 			<-turns
 		})
 	}
 	calls.Wait()
-	return errs
+	return results
 }

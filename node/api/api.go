@@ -46,6 +46,7 @@ func Handler(peers *dht.Node, files *blocks.Service, jobService *jobs.Service, t
 	s, mux := server{peers, files, jobService, stop}, http.NewServeMux()
 	route := func(method, path string, handler http.HandlerFunc) { mux.Handle(method+" "+Prefix+path, handler) }
 	route("GET", "/peers", answer(s.listPeers))
+	route("GET", "/doctor", answer(s.doctor))
 	route("POST", "/invites", answer(s.invite))
 	route("POST", "/leave", answerLive(s.leave))
 	route("POST", "/stop", answer(func(*http.Request) (struct{}, error) { stop(); return struct{}{}, nil }))

@@ -19,7 +19,8 @@ type Peer struct {
 	Role      string   `json:"role"`
 	Zone      string   `json:"zone"`
 	State     string   `json:"state"` // up, leaving or down
-	Route     string   `json:"route"` // self, direct or none
+	Route     string   `json:"route"` // self, direct, relayed or none
+	Via       string   `json:"via"`   // the ID of the relay
 	Slots     int      `json:"slots"`
 	Platform  string   `json:"platform"` // whose native job code it runs, if any
 	Tags      []string `json:"tags"`
@@ -40,16 +41,19 @@ func (s server) listPeers(r *http.Request) ([]Peer, error) {
 		if info.Tags, info.AllowExec = append([]string{}, p.Tags...), "off"; p.Exec >= member.Member {
 			info.AllowExec = p.Exec.String() + "s"
 		}
-		connected, running := s.peers.Link(p.ID)
+		route, connected := s.peers.Route(p.ID)
 		if p.Up {
-			info.State, info.Running = "up", running
+			info.State, info.Running = "up", s.peers.Running(p.ID)
 		}
 		if p.Up && p.Standing == member.Leaving {
 			info.State = "leaving"
 		}
-		if p.ID == s.peers.ID() {
+		switch {
+		case p.ID == s.peers.ID():
 			info.Route = "self"
-		} else if p.Up && connected {
+		case p.Up && route.Via != "":
+			info.Route, info.Via = "relayed", route.Via.String()
+		case p.Up && connected:
 			info.Route = "direct"
 		}
 		for _, addr := range p.Addrs {

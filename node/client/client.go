@@ -137,6 +137,11 @@ func (c *Client) Peers(ctx context.Context) ([]api.Peer, error) {
 	return call[[]api.Peer](ctx, c, request{method: http.MethodGet, path: "/peers"})
 }
 
+// Diagnose asks every peer how it reaches the others.
+func (c *Client) Diagnose(ctx context.Context) (api.Diagnosis, error) {
+	return call[api.Diagnosis](ctx, c, request{method: http.MethodGet, path: "/doctor"})
+}
+
 // Invite makes a token.
 func (c *Client) Invite(ctx context.Context, r api.InviteRequest) (api.Invite, error) {
 	return post[api.Invite](ctx, c, "/invites", r)

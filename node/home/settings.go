@@ -15,6 +15,8 @@ import (
 // default, which follows the machine.
 type Settings struct {
 	Listen      string    `json:"listen,omitempty"`
+	Announce    *string   `json:"announce,omitempty"`
+	UPnP        *bool     `json:"upnp,omitempty"`
 	HTTP        string    `json:"http,omitempty"`
 	Name        string    `json:"name,omitempty"`
 	Slots       *int      `json:"slots,omitempty"`
@@ -97,6 +99,8 @@ func (d *Duration) UnmarshalText(text []byte) error {
 func (s Settings) Over(saved Settings) Settings {
 	return Settings{
 		Listen:      cmp.Or(s.Listen, saved.Listen),
+		Announce:    cmp.Or(s.Announce, saved.Announce),
+		UPnP:        cmp.Or(s.UPnP, saved.UPnP),
 		HTTP:        cmp.Or(s.HTTP, saved.HTTP),
 		Name:        cmp.Or(s.Name, saved.Name),
 		Slots:       cmp.Or(s.Slots, saved.Slots),
