@@ -3,6 +3,7 @@ package dht
 import (
 	"context"
 	"encoding/binary"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"testing"
@@ -41,7 +42,10 @@ func dialAsStranger(t *testing.T, target *Node, addr multiaddr.Multiaddr) networ
 func TestNoProtocolAnswersAnOutsider(t *testing.T) {
 	t.Parallel()
 	n := found(t, loopback)
+	require.NoError(t, n.startRelaying()) // as a peer on real networks does
+	t.Cleanup(func() { require.NoError(t, n.relay.Close()) })
 	protocols := n.host.Mux().Protocols()
+	require.Contains(t, fmt.Sprint(protocols), "circuit/relay/0.2.0/hop")
 	require.Greater(t, len(protocols), 7, "identify, Kademlia and Shoal's own")
 	answers := make(chan string)
 	asked := 0

@@ -133,18 +133,11 @@ func (n *Node) announceAddresses() error {
 	if slices.SortFunc(addrs, multiaddr.Multiaddr.Compare); n.lan != nil {
 		n.lan.announce(addrs)
 	}
-	addrs = slices.Concat(n.config.Network.Announce, n.forwarded(), addrs)
-	return n.announceAt(addrs[:min(len(addrs), maxAddrs)])
-}
-
-// forwarded returns the router's addresses that it has agreed to lead here.
-func (n *Node) forwarded() (addrs []multiaddr.Multiaddr) {
-	for i := 0; n.router != nil && i < len(n.config.Network.Listen); i++ {
-		if outer := n.router.GetMapping(n.config.Network.Listen[i]); outer != nil && !manet.IsIPUnspecified(outer) && !multiaddr.Contains(addrs, outer) {
-			addrs = append(addrs, outer)
-		}
+	if forwarded := n.forwarded.Load(); forwarded != nil {
+		addrs = slices.Concat(*forwarded, addrs)
 	}
-	return addrs
+	addrs = slices.Concat(n.config.Network.Announce, addrs)
+	return n.announceAt(addrs[:min(len(addrs), maxAddrs)])
 }
 
 func (n *Node) announceAt(addrs []multiaddr.Multiaddr) error {

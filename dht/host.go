@@ -1,6 +1,7 @@
 package dht
 
 import (
+	"context"
 	"slices"
 
 	"github.com/libp2p/go-libp2p"
@@ -17,6 +18,7 @@ import (
 	"github.com/libp2p/go-libp2p/p2p/transport/tcp"
 	"github.com/libp2p/go-libp2p/x/rate"
 	"github.com/multiformats/go-multiaddr"
+	madns "github.com/multiformats/go-multiaddr-dns"
 	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/shoalmr/shoal/dht/member"
@@ -77,7 +79,12 @@ func newHost(key member.Key, at Network, a admissions, heard func(peer.ID)) (hos
 	muxer := *yamux.DefaultTransport
 	muxer.InitialStreamWindowSize, muxer.MaxStreamWindowSize = firstStreamWindow, maxStreamWindow
 	muxer.MaxMessageSize = maxMessage
+	var resolver network.MultiaddrDNSResolver = swarm.ResolverFromMaDNS{Resolver: madns.DefaultResolver}
+	if loopbackOnly(at.Listen) {
+		resolver = noResolver{}
+	}
 	return libp2p.New(
+		libp2p.MultiaddrResolver(resolver),
 		libp2p.Identity(key.Private),
 		libp2p.NoListenAddrs,
 		libp2p.EnableRelay(),
@@ -118,6 +125,17 @@ func newResourceManager() (network.ResourceManager, error) {
 
 func loopbackOnly(addrs []multiaddr.Multiaddr) bool {
 	return !slices.ContainsFunc(addrs, func(addr multiaddr.Multiaddr) bool { return !manet.IsIPLoopback(addr) })
+}
+
+// noResolver keeps a peer that listens on loopback from asking a name server.
+type noResolver struct{}
+
+func (noResolver) ResolveDNSAddr(context.Context, peer.ID, multiaddr.Multiaddr, int, int) ([]multiaddr.Multiaddr, error) {
+	return nil, nil
+}
+
+func (noResolver) ResolveDNSComponent(context.Context, multiaddr.Multiaddr, int) ([]multiaddr.Multiaddr, error) {
+	return nil, nil
 }
 
 // dialFence keeps a peer that listens on loopback from sending anywhere else. It also

@@ -1,32 +1,42 @@
 package dht
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
+	"net"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/libp2p/go-libp2p/core/host"
-	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/peerstore"
-	"github.com/libp2p/go-libp2p/p2p/discovery/mdns"
 	"github.com/multiformats/go-multiaddr"
 	manet "github.com/multiformats/go-multiaddr/net"
+	"github.com/pion/mdns/v2"
+	"golang.org/x/net/ipv4"
 )
 
-// lan finds members by mDNS, for when all the addresses that they know of each other have changed.
+const lanTime = 500 * time.Millisecond
+
+// lan finds members by mDNS, for when all the addresses that they know of each other have changed. A
+// peer answers to one name, which only its cluster can work out. Service discovery would tell anybody of it.
 type lan struct {
 	node *Node
+	conn atomic.Pointer[mdns.Conn]
 
-	mu      sync.Mutex
-	service mdns.Service
-	addrs   []multiaddr.Multiaddr
-	closed  bool
+	mu     sync.Mutex
+	addrs  []multiaddr.Multiaddr
+	closed bool
 }
 
-// announce starts afresh if the addresses have changed, as the service knows only those that it has started with.
+func (l *lan) nameOf(id peer.ID) string {
+	hash := sha256.Sum256([]byte(l.node.config.Identity.Cluster + id))
+	return fmt.Sprintf("shoal-%x.local", hash[:16])
+}
+
+// announce starts afresh if the addresses have changed, as the server knows only those that it has started with.
 func (l *lan) announce(addrs []multiaddr.Multiaddr) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -34,32 +44,27 @@ func (l *lan) announce(addrs []multiaddr.Multiaddr) {
 		return
 	}
 	l.stop()
-	n := l.node
-	name := sha256.Sum256([]byte(n.config.Identity.Cluster))
-	l.service, l.addrs = mdns.NewMdnsService(hostAt{n.host, addrs}, fmt.Sprintf("_shoal-%x._udp", name[:4]), l), addrs
-	if err := l.service.Start(); err != nil {
-		n.Log().Info("cannot use mDNS", "error", err)
+	l.addrs = slices.Clone(addrs)
+	if err := l.start(); err != nil {
+		l.node.Log().Info("cannot use mDNS", "error", err)
 	}
 }
 
-// hostAt gives the service today's addresses, where it would read the network's cached ones.
-type hostAt struct {
-	host.Host
-	addrs []multiaddr.Multiaddr
+func (l *lan) start() error {
+	socket, err := net.ListenPacket("udp4", mdns.DefaultAddressIPv4)
+	if err != nil {
+		return err
+	}
+	conn, err := mdns.Server(ipv4.NewPacketConn(socket), nil, &mdns.Config{LocalNames: []string{l.nameOf(l.node.ID())}})
+	if l.conn.Store(conn); err != nil {
+		_ = socket.Close() // it has not been used
+	}
+	return err
 }
-
-type networkAt struct {
-	network.Network
-	addrs []multiaddr.Multiaddr
-}
-
-func (h hostAt) Network() network.Network { return networkAt{h.Host.Network(), h.addrs} }
-
-func (n networkAt) InterfaceListenAddresses() ([]multiaddr.Multiaddr, error) { return n.addrs, nil }
 
 func (l *lan) stop() {
-	if l.service != nil {
-		_ = l.service.Close() // it does not fail
+	if conn := l.conn.Swap(nil); conn != nil {
+		_ = conn.Close() // nothing is lost with it
 	}
 }
 
@@ -67,18 +72,26 @@ func (l *lan) close() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.stop()
-	l.service, l.closed = nil, true
+	l.closed = true
 }
 
-// HandlePeerFound takes anyone's word, so it dials only members, and only on this machine's own networks.
-func (l *lan) HandlePeerFound(found peer.AddrInfo) {
-	own, roster := ownNetworks(), l.node.roster
-	addrs := slices.DeleteFunc(found.Addrs, func(addr multiaddr.Multiaddr) bool {
-		ip, err := manet.ToIP(addr)
-		return err != nil || ip.IsLoopback() || !within(ip, own)
-	})
-	roster.with(found.ID, func(link *link) {
-		roster.host.Peerstore().AddAddrs(found.ID, addrs[:min(len(addrs), maxAddrs)], peerstore.AddressTTL)
-		link.due = time.Time{}
-	})
+// find reports whether a peer has answered from one of this machine's networks, where its ports are then tried.
+func (l *lan) find(ctx context.Context, id peer.ID) bool {
+	conn := l.conn.Load()
+	if conn == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, lanTime)
+	defer cancel()
+	_, found, err := conn.QueryAddr(ctx, l.nameOf(id))
+	if err != nil || found.IsLoopback() || !within(found.AsSlice(), ownNetworks()) {
+		return false
+	}
+	ip, err := manet.FromIP(found.AsSlice())
+	for _, old := range l.node.View().Peer(id).Addrs {
+		if err == nil && has(old, multiaddr.P_IP4) {
+			l.node.host.Peerstore().AddAddr(id, ip.Encapsulate(old[1:]), peerstore.TempAddrTTL)
+		}
+	}
+	return err == nil
 }

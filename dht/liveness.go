@@ -197,7 +197,11 @@ func (n *Node) ping(ctx context.Context, id peer.ID) {
 // redial tries a lost peer again, for ever, with growing pauses. Kademlia
 // alone would never heal a partition.
 func (n *Node) redial(ctx context.Context, id peer.ID) {
-	if _, err := n.roster.dial(ctx, id); err != nil {
+	_, err := n.roster.dial(ctx, id)
+	if err != nil && n.lan != nil && n.lan.find(ctx, id) {
+		_, err = n.roster.dial(ctx, id)
+	}
+	if err != nil {
 		// Others may know a newer address; a look-up leaves it in the peerstore.
 		lookup, cancel := context.WithTimeout(ctx, lookupTime)
 		_, _ = n.kad.FindPeer(lookup, id)

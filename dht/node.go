@@ -20,8 +20,8 @@ import (
 	"github.com/libp2p/go-libp2p/core/network"
 	"github.com/libp2p/go-libp2p/core/peer"
 	"github.com/libp2p/go-libp2p/core/protocol"
-	basichost "github.com/libp2p/go-libp2p/p2p/host/basic"
 	"github.com/libp2p/go-libp2p/p2p/protocol/circuitv2/relay"
+	"github.com/multiformats/go-multiaddr"
 
 	"github.com/shoalmr/shoal/dht/db"
 	"github.com/shoalmr/shoal/dht/ledger"
@@ -60,7 +60,8 @@ type Node struct {
 	relay   *relay.Relay
 	puncher *puncher
 	lan     *lan
-	router  basichost.NATManager
+
+	forwarded atomic.Pointer[[]multiaddr.Multiaddr] // by the router
 
 	own     *own
 	running atomic.Int64
@@ -103,9 +104,7 @@ func Open(config Config) (_ *Node, err error) {
 		if err = errors.Join(n.startRelaying(), n.startPunching()); err != nil {
 			return nil, err
 		}
-		if n.lan = (&lan{node: n}); config.Network.UPnP {
-			n.router = basichost.NewNATManager(n.host.Network())
-		}
+		n.lan = &lan{node: n}
 	}
 	n.host.Network().Notify(&network.NotifyBundle{ConnectedF: n.connected, DisconnectedF: n.disconnected})
 	return n, nil
@@ -129,6 +128,9 @@ func (n *Node) Start(ctx context.Context) error {
 	n.meetContacts(ctx)
 	if n.config.Network.open() {
 		n.spawn((&places{n, map[peer.ID]place{}, map[peer.ID]refusal{}}).keep)
+		if n.config.Network.UPnP {
+			n.spawn(n.keepForwarded)
+		}
 	}
 	n.Survey(ctx, n.neighbours())
 	n.spawn(n.watch)
@@ -143,9 +145,6 @@ func (n *Node) Close() (err error) {
 	if n.lan != nil { // which is made last
 		n.lan.close()
 		err = errors.Join(n.relay.Close(), n.puncher.service.Close())
-	}
-	if n.router != nil {
-		err = errors.Join(err, n.router.Close())
 	}
 	if n.kad != nil {
 		err = errors.Join(err, n.kad.Close())

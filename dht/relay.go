@@ -20,7 +20,7 @@ import (
 )
 
 // Every peer relays for the cluster, and the gate keeps all others out. No peer has to know whether it
-// can be dialled: each keeps a place at a few that it has dialled beyond its own network, and
+// can be dialled: each keeps a place at a few that it has dialled and that have an address beyond its own network, and
 // names those in its record.
 const (
 	wantedRelays = 3
@@ -61,18 +61,32 @@ type refusal struct {
 type reach int
 
 const (
-	nearby  reach = iota // it is on this machine, or on one of its networks
-	private              // it is on another private network
+	nearby    reach = iota // it is on this machine, or private and on one of its networks
+	adjoining              // it is public, but on one of its networks, and so perhaps behind the same firewall
+	private                // it is on another private network
 	public
 )
 
 func reachOf(addr multiaddr.Multiaddr, own []*net.IPNet) reach {
-	if manet.IsPublicAddr(addr) {
+	ip, err := manet.ToIP(addr)
+	switch near := err == nil && (ip.IsLoopback() || within(ip, own)); {
+	case manet.IsPublicAddr(addr) && near:
+		return adjoining
+	case manet.IsPublicAddr(addr):
 		return public
-	} else if ip, err := manet.ToIP(addr); err == nil && (ip.IsLoopback() || within(ip, own)) {
+	case near:
 		return nearby
 	}
 	return private
+}
+
+// reachOn is the reach of the peer that a connection leads to. One on this network may have a public address too.
+func (n *Node) reachOn(conn network.Conn, own []*net.IPNet) reach {
+	dialled := reachOf(conn.RemoteMultiaddr(), own)
+	if dialled < private && slices.ContainsFunc(n.View().Peer(conn.RemotePeer()).Addrs, func(addr multiaddr.Multiaddr) bool { return reachOf(addr, own) == public }) {
+		return public
+	}
+	return dialled
 }
 
 func within(ip net.IP, networks []*net.IPNet) bool {
@@ -114,8 +128,8 @@ func (p *places) renew(ctx context.Context) {
 	own := ownNetworks()
 	candidates := p.candidates(own)
 	for i, taken := range rpc.Each(candidates, func(id peer.ID) network.Conn { return p.ask(ctx, id) }) {
-		if id := candidates[i]; taken != nil && reachOf(taken.RemoteMultiaddr(), own) > nearby {
-			p.held[id] = place{taken, reachOf(taken.RemoteMultiaddr(), own), p.node.roster.Watch(id)}
+		if id := candidates[i]; taken != nil && p.node.reachOn(taken, own) > nearby {
+			p.held[id] = place{taken, p.node.reachOn(taken, own), p.node.roster.Watch(id)}
 			delete(p.refused, id)
 		} else {
 			pause := min(max(2*p.refused[id].pause, firstRelayPause), lastRelayPause)
@@ -182,7 +196,10 @@ func (p *places) candidates(own []*net.IPNet) []peer.ID {
 func (n *Node) dialled(id peer.ID) network.Conn {
 	for _, conn := range n.host.Network().ConnsToPeer(id) {
 		addr := conn.RemoteMultiaddr()
-		if conn.Stat().Direction == network.DirOutbound && (isTCP(addr) || multiaddr.Contains(n.View().Peer(id).Addrs, addr)) {
+		announced := func(own multiaddr.Multiaddr) bool {
+			return own.Equal(addr) || has(own, multiaddr.P_DNS) && own[1:].Equal(addr[1:])
+		}
+		if conn.Stat().Direction == network.DirOutbound && (isTCP(addr) || slices.ContainsFunc(n.View().Peer(id).Addrs, announced)) {
 			return conn
 		}
 	}
@@ -192,8 +209,9 @@ func (n *Node) dialled(id peer.ID) network.Conn {
 // ask returns the connection on which a peer has given a place, or nil.
 func (p *places) ask(ctx context.Context, id peer.ID) network.Conn {
 	n := p.node
-	if _, err := n.roster.Connect(ctx, id); err != nil {
-		return nil
+	if n.dialled(id) == nil {
+		// Most cannot be dialled, which neither makes them down nor is worth a relayed connection.
+		_, _ = n.roster.dialOnce(network.WithForceDirectDial(ctx, "relay"), id)
 	}
 	conn := n.dialled(id)
 	if conn == nil {

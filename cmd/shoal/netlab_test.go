@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -168,19 +169,28 @@ func (p labPeer) routes() map[string]string {
 	return routes
 }
 
+// relays returns the relays of another peer, as far as this one knows.
+func (p labPeer) relays(name string) []string {
+	for _, other := range decoded[[]api.Peer](p, "peers") {
+		if other.Name == name {
+			return other.Relays
+		}
+	}
+	return nil
+}
+
+func (l *lab) await(what string, done func() bool) {
+	l.Helper()
+	for deadline := time.Now().Add(90 * time.Second); !done(); time.Sleep(50 * time.Millisecond) {
+		require.True(l, time.Now().Before(deadline), "waiting for "+what)
+	}
+}
+
 // awaitRoutes waits until the routes to the given peers start as wanted.
 func (p labPeer) awaitRoutes(want string, others ...labPeer) {
 	p.Helper()
-	for deadline := time.Now().Add(90 * time.Second); ; time.Sleep(200 * time.Millisecond) {
-		routes, reached := p.routes(), 0
-		for _, other := range others {
-			if strings.HasPrefix(routes[other.name], want) {
-				reached++
-			}
-		}
-		if reached == len(others) {
-			return
-		}
-		require.True(p, time.Now().Before(deadline), "%s waits for the route %q, and has %v", p.name, want, routes)
-	}
+	p.await(p.name+" to have the route "+want, func() bool {
+		routes := p.routes()
+		return !slices.ContainsFunc(others, func(other labPeer) bool { return !strings.HasPrefix(routes[other.name], want) })
+	})
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -87,11 +86,9 @@ func TestNetworkAnotherRelayTakesOverMidTransfer(t *testing.T) {
 				relays[name] = l.up(name, relayOnly+token)
 			}
 			east, west := l.up("e", "--zone east"+token), l.up("w", "--zone west"+token)
-			require.Eventually(t, func() bool {
-				return strings.Count(west.shoal("doctor"), "r0/") >= 5 // its row, its being admin, and as a relay of the others
-			}, time.Minute, 200*time.Millisecond)
+			l.await("three relays each", func() bool { return len(west.relays("e")) == 3 && len(east.relays("w")) == 3 })
 			l.limit("west", "40mbit")
-			for i, transfer := range []string{"put noise /noise --zone east --copies 1 --block-size 1MiB", "get /noise back"} {
+			for _, transfer := range []string{"put noise /noise --zone east --copies 1 --block-size 1MiB", "get /noise back"} {
 				l.run("test -e noise || head -c 16000000 /dev/urandom >noise")
 				west.awaitRoutes("relayed", east)
 				relay := relays[strings.TrimPrefix(west.routes()["e"], "relayed ")]
@@ -99,7 +96,7 @@ func TestNetworkAnotherRelayTakesOverMidTransfer(t *testing.T) {
 				running := l.command(west.line(transfer))
 				running.Stderr = said
 				require.NoError(t, running.Start())
-				require.Eventually(t, func() bool { return l.sent(relay.machine)-before > 3<<20 }, time.Minute, 20*time.Millisecond, "transfer %d", i)
+				l.await("the transfer to be under way", func() bool { return l.sent(relay.machine)-before > 3<<20 })
 				relay.signal(signal)
 				require.NoError(t, running.Wait(), "%s: %s", transfer, said)
 			}
@@ -122,17 +119,17 @@ func TestNetworkASiteThatIsCutOffKeepsWorkingAndMergesBack(t *testing.T) {
 	l.in("east", "ip link set wire up")
 	west[1].awaitRoutes("relayed", east[:]...)
 	east[1].awaitRoutes("relayed", west[:]...)
-	require.Eventually(t, func() bool {
+	l.await("each site to read the other's file", func() bool {
 		first, _ := l.try(west[1].line("cat /east-counts 2>/dev/null >got"))
 		second, _ := l.try(east[1].line("get /west back"))
 		return first+second == 0
-	}, time.Minute, 200*time.Millisecond)
+	})
 	l.run("cmp got counts && cmp back counts")
 }
 
 func TestNetworkAForwardedPortMakesARelayOfAPeerBehindARouter(t *testing.T) {
 	l := newLab(t)
-	address := l.site("office", symmetric, "o")
+	address := l.site("office", symmetric, "o", "desk")
 	l.in("office", "nft add rule ip router ports iifname wire meta l4proto '{ tcp, udp }' th dport 9000 dnat to 192.168.1.2:7420")
 	l.site("east", symmetric, "e")
 	l.site("west", symmetric, "w")
@@ -141,30 +138,42 @@ func TestNetworkAForwardedPortMakesARelayOfAPeerBehindARouter(t *testing.T) {
 	east, west := l.up("e", office.joining()), l.up("w", office.joining())
 	east.awaitRoutes("relayed o", west)
 	west.awaitRoutes("direct", office)
+	l.upOn("desk", "desk", office.joining())
+	l.await("the relay's neighbour to name it", func() bool { return len(west.relays("desk")) == 1 })
 }
 
-func TestNetworkARouterForwardsAPortByUPnP(t *testing.T) {
+func TestNetworkARouterForwardsTheSamePortByUPnPAfterARestart(t *testing.T) {
 	l := newLab(t)
 	address := l.site("office", symmetric, "o", "shy")
 	l.grantPorts("office")
 	l.site("east", symmetric, "e")
-	shy, office := l.up("shy", ""), l.up("o", "--upnp")
-	require.Eventually(t, func() bool { return strings.Contains(office.shoal("peers --json"), address) }, time.Minute, 200*time.Millisecond)
-	l.up("e", office.joining()).awaitRoutes("direct", office)
-	require.NotContains(t, shy.shoal("peers --json"), address)
+	l.up("shy", "")
+	office := l.up("o", "--upnp")
+	l.await("a forwarded port", func() bool { return strings.Contains(office.shoal("peers --json"), address) })
+	east := l.up("e", office.joining())
+	east.awaitRoutes("direct", office)
 	require.NotContains(t, l.in("office", "nft list ruleset"), "192.168.1.3")
+
+	office.shoal("down")
+	l.in("office", "kill $(cat upnp.pid); while test -e upnp.pid; do sleep 0.1; done; nft delete table inet filter")
+	east.awaitRoutes("none", office)
+	l.up("o", "")
+	l.grantPorts("office")
+	east.awaitRoutes("direct", office)
 }
 
 func TestNetworkPeersFindEachOtherWhenAllTheirAddressesChange(t *testing.T) {
 	l := newLab(t)
 	l.site("home", friendly, "a", "b")
+	l.in("a", "echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6")
 	a := l.up("a", "")
 	b := l.up("b", a.joining())
 	for i, machine := range []string{"a", "b"} {
 		l.in(machine, fmt.Sprintf("ip address flush dev wire; ip address add dev wire 192.168.1.%d/24; ip route add default via 192.168.1.1", 50+i))
 	}
-	a.awaitRoutes("none", b)
+	l.await("the new address to be told", func() bool { return strings.Contains(a.shoal("peers --json"), "192.168.1.51") })
 	a.awaitRoutes("direct", b)
+	a.shoal("down")
 }
 
 func TestNetworkFiftyPeersWorkBehindOneAddress(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/libp2p/go-libp2p/core/peer"
+	manet "github.com/multiformats/go-multiaddr/net"
 
 	"github.com/shoalmr/shoal/dht"
 	"github.com/shoalmr/shoal/dht/member"
@@ -76,19 +77,19 @@ func diagnose(view member.View, outlooks map[peer.ID]dht.Outlook) Diagnosis {
 		d.Peers = append(d.Peers, Outlook{p.ID.String(), p.Name, answered, texts(direct), texts(relayed), texts(o.Lost), texts(p.Relays)})
 		s.silent[p.ID], s.relayed[p.ID], s.offTime[p.ID] = !answered, len(relayed) > 0, o.Ahead.Abs() > wrongClock
 		s.cutOff[p.ID] = slices.ContainsFunc(o.Lost, func(id peer.ID) bool { _, up := outlooks[id]; return up })
-		s.hanging[p.ID] = len(p.Relays) == 1 && !relaying[p.ID]
+		s.hanging[p.ID] = answered && len(p.Relays) == 1 && !relaying[p.ID] && !slices.ContainsFunc(p.Addrs, manet.IsPublicAddr)
 		if p.Role == member.Admin {
 			s.admins = append(s.admins, p.ID)
 		}
 	}
-	const open = "forward TCP and UDP port 7420 to it and give it --announce HOST:PORT, or give it --upnp"
+	const open = "forward its port (7420 by default) for TCP and UDP and give it --announce HOST:PORT, or give it --upnp"
 	for _, f := range []struct {
 		peers map[peer.ID]bool
 		text  string
 	}{
 		{s.silent, "out of reach from here: %s; if one is running, it can dial no peer that this one can, so open one peer to all: " + open},
 		{s.cutOff, "unable to reach some peers that are up: %s; they have no relay that both ends can dial, so open one peer to all: " + open},
-		{s.relayed, "sending through a relay, which costs that peer's bandwidth: %s; their routers let no hole be punched, so for a direct route open one of each pair: " + open},
+		{s.relayed, "sending through a relay, which costs that peer's bandwidth: %s; no hole has been punched yet; if that lasts, see that the relay can be dialled by UDP too, or open one of each pair: " + open},
 		{s.hanging, "reachable from other networks through one relay only: %s; so that it can be lost, open a second peer: " + open},
 		{s.offTime, "with a clock over five minutes from this one's: %s; stored data and jobs are safe, but invites expire by the clock"},
 	} {

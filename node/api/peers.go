@@ -27,6 +27,7 @@ type Peer struct {
 	AllowExec string   `json:"allow_exec"` // whose commands it runs: admins, members or off
 	Running   int      `json:"running"`
 	Addresses []string `json:"addresses"`
+	Relays    []string `json:"relays"` // through which it can be dialled too
 }
 
 func (s server) listPeers(r *http.Request) ([]Peer, error) {
@@ -56,6 +57,7 @@ func (s server) listPeers(r *http.Request) ([]Peer, error) {
 		case p.Up && connected:
 			info.Route = "direct"
 		}
+		info.Relays = texts(p.Relays)
 		for _, addr := range p.Addrs {
 			info.Addresses = append(info.Addresses, addr.String())
 		}
