@@ -8,6 +8,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -219,6 +220,9 @@ func (s *Store) readContents(id packID) (items []item, size int64, err error) {
 		return nil, size, unfinished
 	}
 	items, err = wire.Decode[[]item](contents)
+	if slices.ContainsFunc(items, func(it item) bool { return !it.Ref.Valid() || it.Length <= 0 || it.Length > end }) {
+		return nil, size, unfinished
+	}
 	return items, size, err
 }
 

@@ -8,6 +8,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 )
@@ -171,6 +172,8 @@ func (p Plan) Validate() error {
 		return errors.New("the job writes no output; call Write on its result")
 	case len(p.Formats) == 0 || slices.ContainsFunc(p.Formats, func(f Format) bool { return !f.Valid() }):
 		return errors.New("the job reads no input in a known format")
+	case slices.ContainsFunc(p.Shape.Inputs, func(input Input) bool { return input.Splits < 0 || input.Splits > math.MaxInt32 }):
+		return errors.New("an input has an impossible number of splits")
 	}
 	const longestName = 32
 	folders := map[string]bool{}
