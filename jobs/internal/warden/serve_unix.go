@@ -156,5 +156,5 @@ func (w *ward) end(dir string) {
 	if dir != "" {
 		_ = disk.RemoveAll(dir) // there is nobody to tell
 	}
-	os.Exit(0)
+	syscall.Exit(0) // under the race detector, os.Exit lingers for as long as a task is given to stop
 }
